@@ -1,0 +1,70 @@
+package manifest
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxObject    = 3 << 20 // As compact JSON: the most that the API server takes.
+	maxYAMLText  = 4 << 20 // Of one object, checked before it is parsed.
+	maxJSONText  = 8 << 20
+	maxExpansion = 16 << 20 // What aliases add to one document.
+	maxDepth     = 1000
+
+	fixAliases = "use fewer aliases, or aliases of smaller values"
+)
+
+func (d *document) maxText() int {
+	if d.outline != nil {
+		return maxJSONText
+	}
+	return maxYAMLText
+}
+
+func (d *document) tooLarge(line, limit int) *Error {
+	return &Error{
+		Source:  Source{d.file, line},
+		Message: fmt.Sprintf("the object is larger than the size limit of %d MiB", limit>>20),
+		Fix:     "keep large data in a volume or an image; if these are many objects, put --- between them",
+	}
+}
+
+func (d *document) tooDeep(line int) *Error {
+	return d.errorAt(line, fmt.Sprintf("the object is nested deeper than the limit of %d levels", maxDepth), "check for brackets that are never closed")
+}
+
+// checkAliases adds up what aliases would expand to, without expanding them.
+// The parser's own guard counts nodes, so it lets many copies of a long string through.
+func (d *document) checkAliases() *Error {
+	sizes, expansion := map[*yaml.Node]int{}, 0
+	var culprit *yaml.Node
+	var measure func(*yaml.Node) int
+	measure = func(node *yaml.Node) int {
+		if culprit != nil {
+			return 0
+		}
+		if node.Kind == yaml.AliasNode {
+			if expansion += sizes[node.Alias]; expansion > maxExpansion {
+				culprit = node
+			}
+			return sizes[node.Alias]
+		}
+		size := len(node.Value) + len(`"",`)
+		for _, below := range node.Content {
+			size += measure(below)
+		}
+		if node.Anchor != "" {
+			sizes[node] = size
+		}
+		return size
+	}
+	if root := d.tree(); root != nil {
+		measure(root)
+	}
+	if culprit == nil {
+		return nil
+	}
+	return d.errorAt(culprit.Line, fmt.Sprintf("aliases add more than the alias expansion limit of %d MiB", maxExpansion>>20), fixAliases)
+}
