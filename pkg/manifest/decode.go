@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -78,7 +79,7 @@ func (r *reading[T]) parse() any {
 	}
 	if result.trailing {
 		warning := r.trailingWarning()
-		r.pending = append(r.pending, warning)
+		r.pending, r.unreadFrom = append(r.pending, warning), warning.Line
 		r.lose(warning)
 	}
 	r.suspect = result.suspect
@@ -123,11 +124,18 @@ func (r *reading[T]) read(value any) {
 	case r.list != nil:
 		r.fail(o.nestedList())
 	default:
-		list := r.openList(o)
-		for i, item := range items {
-			if o := r.object(item, i+1, list); o != nil {
-				r.emit(o)
-			}
+		r.readItems(items, r.openList(o))
+	}
+}
+
+func (r *reading[T]) readItems(items []any, list *listType) {
+	for i, item := range items {
+		if len(r.errors) >= maxItemErrors {
+			r.fail(r.errorAt(r.firstLine(), fmt.Sprintf("the List has too many errors, so its last %d items were not read", len(items)-i), "correct the errors above"))
+			return
+		}
+		if o := r.object(item, i+1, list); o != nil {
+			r.emit(o)
 		}
 	}
 }

@@ -22,7 +22,7 @@ type outline struct {
 // An itemsOutline is the items array of a List, brackets included.
 type itemsOutline struct {
 	start, end int
-	each       []outline
+	each       []*outline
 }
 
 // newJSONDecoder is as lenient as kubectl. It reads text in place.
@@ -129,10 +129,20 @@ func (o *outliner) items(of *outline, top bool) {
 		return
 	}
 	of.items = &itemsOutline{start: o.offset() - 1}
+	scraps := 0
 	for o.until(']') {
-		of.items.each = append(of.items.each, o.object(false))
+		item := o.object(false)
+		if item.end-item.start < smallestItem {
+			scraps++
+		}
+		if scraps <= maxItemErrors {
+			of.items.each = append(of.items.each, &item)
+		}
 	}
 	of.items.end = o.offset()
+	if scraps > maxItemErrors { // An array of something else, which the limits on one object apply to.
+		of.irregular, of.items = true, nil
+	}
 }
 
 func (d *document) parseJSON() (parsed, *Error) {

@@ -13,6 +13,9 @@ const (
 	maxExpansion = 16 << 20 // What aliases add to one document.
 	maxDepth     = 1000
 
+	maxItemErrors = 100 // After these, the rest of a List is not read.
+	smallestItem  = len(`{"metadata":{}}`)
+
 	fixAliases = "use fewer aliases, or aliases of smaller values"
 )
 

@@ -76,7 +76,7 @@ func decodeItems[T any](header *document, items []*document, keep func(*Object) 
 	r := reading[T]{document: header, keep: keep}
 	list := r.readHeader()
 	if list == nil {
-		return r.finish(), len(r.errors) > 0 && !r.torn
+		return r.finish(), header.outline != nil // In YAML the cut may be what broke the header.
 	}
 	for _, item := range items {
 		item.list = list
@@ -95,7 +95,7 @@ func (d *document) cutItems() (header *document, items []*document) {
 	switch {
 	case d.outline != nil && d.outline.items != nil && len(d.outline.items.each) > 0:
 		return d.cutJSONItems()
-	case d.outline == nil && len(d.text) > largeList:
+	case d.outline == nil && len(d.text) > largeList && d.mayBeList():
 		return d.cutYAMLItems()
 	}
 	return nil, nil
@@ -129,8 +129,7 @@ func (d *document) jsonHeader() *document {
 
 func (d *document) cutJSONItems() (header *document, items []*document) {
 	line, counted := d.line, 0
-	for i := range d.outline.items.each {
-		found := &d.outline.items.each[i]
+	for _, found := range d.outline.items.each {
 		line, counted = line+countLines(d.text[counted:found.start]), found.start
 		item := d.part(found.start, found.end, line)
 		item.outline = found
@@ -164,7 +163,7 @@ func (d *document) cutYAMLItems() (header *document, items []*document) {
 			end = offset
 		}
 	}
-	if len(offsets) == 0 {
+	if len(offsets) == 0 || len(offsets) > len(d.text)/smallestItem {
 		return nil, nil
 	}
 	offsets = append(offsets, end)
@@ -180,7 +179,7 @@ func startsItem(text []byte) bool { return string(text) == "-" || bytes.HasPrefi
 
 var listKind = regexp.MustCompile(`kind["']?\s*:\s*["']?\w*List\b`)
 
-// mayBeList reports whether text that is too large for one object could be many. A List
+// mayBeList reports whether a large text could be many objects. A List
 // names its kind before or after its items, and each item has metadata.
 func (d *document) mayBeList() bool {
 	const margin = 64 << 10

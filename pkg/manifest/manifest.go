@@ -142,6 +142,9 @@ func (b *batch[T]) add(next batch[T]) {
 
 // decodeAll works on every core, and keeps the order of the documents.
 func decodeAll[T any](documents []*document, decode func(*document) batch[T]) (all batch[T]) {
+	if len(documents) == 1 {
+		return decode(documents[0])
+	}
 	batches := make([]batch[T], len(documents))
 	var taken atomic.Int64
 	var workers sync.WaitGroup

@@ -18,6 +18,9 @@ func (o *Object) Quote(line int) string {
 		return ""
 	}
 	text := o.document.sourceLine(line)
+	if unread := o.document.unreadFrom; unread > 0 && line >= unread && o.document.mayHoldSecret() {
+		return ""
+	}
 	if len(text) == 0 || !o.isSensitive() && !o.document.sharesWithSecret(line) {
 		return shorten(text)
 	}
@@ -45,7 +48,7 @@ func maskedEntry(node *yaml.Node, path []string, line int) string {
 		below := append(path, key.Value)
 		switch {
 		case key.Line != line:
-			if len(path) == 0 || len(path) == 1 && path[0] == "metadata" {
+			if value.Anchor == "" && (len(path) == 0 || len(path) == 1 && path[0] == "metadata") {
 				if entry := maskedEntry(value, below, line); entry != "" {
 					return entry
 				}

@@ -66,8 +66,8 @@ func (d *document) outlinedList() (batch[Item], bool) {
 		return r.batch, false
 	}
 	r.objects = slices.Grow(r.objects, len(d.outline.items.each))
-	for i := range d.outline.items.each {
-		item, ok := d.outlinedItem(&d.outline.items.each[i], list)
+	for _, found := range d.outline.items.each {
+		item, ok := d.outlinedItem(found, list)
 		if !ok {
 			return r.batch, false
 		}

@@ -23,6 +23,7 @@ type document struct {
 	remnant    bool      // Follows a bad separator, which explains any fault in it.
 	nearSecret bool      // The file mentions a Secret, of which this may be a stray part.
 	secret     bool      // Holds a Secret.
+	unreadFrom int       // The line from which kubectl ignores the text, or 0.
 
 	mutex  sync.Mutex
 	parsed weak.Pointer[yaml.Node]
