@@ -59,8 +59,8 @@ func (r *reading[T]) lose(warning Warning) {
 
 // parse returns the document's value as the parser gives it, or nil.
 func (r *reading[T]) parse() any {
-	if len(r.text) > r.maxText() && !r.mayBeList() {
-		r.fail(r.tooLarge(r.firstLine(), r.maxText()))
+	if err := r.sizeFault(); err != nil && !r.mayBeList() {
+		r.fail(err)
 		return nil
 	}
 	pending := r.repairEncoding()

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
@@ -12,6 +13,7 @@ const (
 	maxJSONText  = 8 << 20
 	maxExpansion = 16 << 20 // What aliases add to one document.
 	maxDepth     = 1000
+	maxMarks     = 600_000 // Of one object: a parser needs some hundred bytes for each value, however short.
 
 	maxItemErrors = 100 // After these, the rest of a List is not read.
 	smallestItem  = len(`{"metadata":{}}`)
@@ -24,6 +26,31 @@ func (d *document) maxText() int {
 		return maxJSONText
 	}
 	return maxYAMLText
+}
+
+// sizeFault judges by its text whether one object is too large to be worth parsing.
+func (d *document) sizeFault() *Error {
+	switch {
+	case len(d.text) > d.maxText():
+		return d.tooLarge(d.firstLine(), d.maxText())
+	case hasTooManyMarks(d.text):
+		err := d.tooLarge(d.firstLine(), 0)
+		err.Message = fmt.Sprintf("the object has more than the size limit of %d commas, colons, dashes and opening brackets", maxMarks)
+		return err
+	}
+	return nil
+}
+
+// hasTooManyMarks counts the punctuation that can bring a value with it.
+func hasTooManyMarks(text []byte) bool {
+	if len(text) <= maxMarks {
+		return false
+	}
+	count := 0
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\n", "-\r"} {
+		count += bytes.Count(text, []byte(mark))
+	}
+	return count > maxMarks
 }
 
 func (d *document) tooLarge(line, limit int) *Error {

@@ -187,7 +187,7 @@ func (d *document) mayBeList() bool {
 		return false
 	}
 	for stretch := range bytes.SplitSeq(d.text, []byte("metadata")) {
-		if len(stretch)-bytes.Count(stretch, []byte("\n")) > d.maxText() {
+		if len(stretch)-bytes.Count(stretch, []byte("\n")) > d.maxText() || hasTooManyMarks(stretch) {
 			return false
 		}
 	}

@@ -26,6 +26,9 @@ func (o *Object) Quote(line int) string {
 	}
 	margin := string(text[:min(indentation(text), maxQuote)])
 	if entry := maskedEntry(o.writtenNode(), nil, line); entry != "" {
+		if startsItem(text[len(margin):]) {
+			margin += "- "
+		}
 		return shorten([]byte(margin + entry))
 	}
 	return margin + mask

@@ -78,6 +78,7 @@ var refusals = map[string]remark{
 	"long scalar":           {pod + "x: " + strings.Repeat("a", maxYAMLText), 1, "size limit of 4 MiB"},
 	"large object":          {pod + "x: " + strings.Repeat("a", maxObject), 1, "size limit of 3 MiB"},
 	"large JSON":            {`{"x": "` + strings.Repeat("a", maxJSONText) + `"}`, 1, "size limit of 8 MiB"},
+	"many values":           {pod + "x: [" + strings.Repeat("a,", maxMarks) + "]", 1, "size limit of 600000"},
 	"deep":                  {pod + "x: " + strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1), 1, "limit of 1000 levels"},
 	"very deep":             {pod + "x: " + strings.Repeat("[", 20000), 5, "limit of 1000 levels"},
 	"very deep JSON":        {strings.Repeat(`{"a":`, 20000), 1, "limit of 1000 levels"},

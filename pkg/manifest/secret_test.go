@@ -65,8 +65,8 @@ func TestSecretValuesAreNeverShown(t *testing.T) {
 
 func TestQuoteKeepsWhatIsNotSecret(t *testing.T) {
 	objects := readAllOf(t, listHead+"- apiVersion: v1\n  kind: Secret\n  metadata:\n    name: a\n  data:\n    key: dmFsdWU=\n- apiVersion: v1 # next\n  kind: Pod\n")
-	got := []string{objects[0].Quote(6), objects[0].Quote(7), objects[0].Quote(9), objects[1].Quote(10)}
-	if diff := cmp.Diff([]string{"  metadata:", "    name: a", "    key: ***", "- apiVersion: v1 # next"}, got); diff != "" {
+	got := []string{objects[0].Quote(4), objects[0].Quote(6), objects[0].Quote(7), objects[0].Quote(9), objects[1].Quote(10)}
+	if diff := cmp.Diff([]string{"- apiVersion: v1", "  metadata:", "    name: a", "    key: ***", "- apiVersion: v1 # next"}, got); diff != "" {
 		t.Errorf("quotes (-want +got):\n%s", diff)
 	}
 }

@@ -80,7 +80,7 @@ func hasIndicator(text []byte, mark byte) bool {
 }
 
 func isYAML(text []byte) bool {
-	return len(text) <= maxYAMLText && yaml.Unmarshal(text, new(yaml.Node)) == nil
+	return len(text) <= maxYAMLText && !hasTooManyMarks(text) && yaml.Unmarshal(text, new(yaml.Node)) == nil
 }
 
 // yamlTree returns the root of the first document with lines as in the file, or nil.
