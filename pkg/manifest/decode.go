@@ -167,6 +167,7 @@ func (r *reading[T]) object(value any, item int, list *listType) *Object {
 	if r.suspect || retypedKey {
 		if joined := o.audit(); joined != nil {
 			r.lose(*joined)
+			o.maskLeftovers(joined.Line)
 		}
 	}
 	return o

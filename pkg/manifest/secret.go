@@ -33,6 +33,19 @@ func Masked(object map[string]any) map[string]any {
 	return masked
 }
 
+// maskLeftovers hides what a Secret leaves in the object that follows it with no ---.
+// That object has another kind, so Masked would let the values through.
+func (o *Object) maskLeftovers(joint int) {
+	if isSecret(o.Object) || !o.isSensitive() {
+		return
+	}
+	for _, key := range []string{"data", "stringData"} {
+		if value := o.Object[key]; value != nil && o.Line(key) <= joint {
+			o.Object[key] = maskValues(value)
+		}
+	}
+}
+
 func maskValues(value any) any {
 	values, ok := value.(map[string]any)
 	if !ok {

@@ -71,6 +71,13 @@ func TestQuoteKeepsWhatIsNotSecret(t *testing.T) {
 	}
 }
 
+func TestSecretJoinedToAnotherKindLeavesNoValues(t *testing.T) {
+	o := readAllOf(t, secret+"data: {a: hunter2}\n"+pod)[0]
+	if diff := cmp.Diff(fields{"a": "***"}, Masked(o.Object)["data"]); diff != "" {
+		t.Errorf("data (-want +got):\n%s", diff)
+	}
+}
+
 func TestMasked(t *testing.T) {
 	object := func(kind, value string) fields {
 		return fields{"kind": kind, "data": fields{"a": value}, "stringData": value,
