@@ -1,0 +1,163 @@
+// Package ruletest runs the engine on YAML for the tests of rules.
+package ruletest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// EmptyCluster is a snapshot in which nothing exists.
+const EmptyCluster = "{apiVersion: v1, kind: List, items: []}"
+
+// Case is what a user would pass on the command line.
+type Case struct {
+	// Input holds the files. The result is that of the first object.
+	Input string
+	// Cluster is a snapshot, as YAML documents. If it is empty, the run is --local.
+	Cluster string
+	// Assume is as on the command line: "fluid=v1.0.8 kueue=none".
+	Assume  string
+	Replace bool
+	Deny    []string
+}
+
+// Join makes one stream of YAML documents.
+func Join(documents ...string) string { return strings.Join(documents, "\n---\n") }
+
+// Objects reads YAML that has to be well-formed.
+func Objects(t testing.TB, text string) []*manifest.Object {
+	t.Helper()
+	objects, faults := manifest.Read("input.yaml", strings.NewReader(text))
+	if len(faults) > 0 {
+		t.Fatal(faults[0])
+	}
+	return objects
+}
+
+func (c Case) options(t testing.TB) explain.Options {
+	t.Helper()
+	options := explain.Options{Assume: map[string]string{}, Replace: c.Replace, Deny: c.Deny}
+	for assumption := range strings.FieldsSeq(c.Assume) {
+		component, release, _ := strings.Cut(assumption, "=")
+		options.Assume[component] = release
+	}
+	if c.Cluster != "" {
+		snapshot, err := cluster.ReadSnapshot("cluster.yaml", strings.NewReader(c.Cluster))
+		if err != nil {
+			t.Fatal(err)
+		}
+		options.Source = snapshot
+	}
+	return options
+}
+
+func newEngine(t testing.TB, options explain.Options, inputs []*manifest.Object) *explain.Engine {
+	t.Helper()
+	engine, err := explain.New(options, inputs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return engine
+}
+
+// Engine returns the engine for the case.
+func (c Case) Engine(t testing.TB) *explain.Engine {
+	t.Helper()
+	return newEngine(t, c.options(t), Objects(t, c.Input))
+}
+
+// Run returns the result of the first input.
+func (c Case) Run(t testing.TB) *rules.Result {
+	t.Helper()
+	return first(t, c.Engine(t))
+}
+
+// Fixed returns the result of the first input once the edits of its own decisions are made.
+func (c Case) Fixed(t testing.TB) *rules.Result {
+	t.Helper()
+	inputs := Objects(t, c.Input)
+	fixed := inputs[0].Unstructured
+	for _, decision := range slices.Backward(c.Run(t).Decisions) {
+		fixed = rules.Apply(fixed, decision.Edits...)
+	}
+	inputs[0] = &manifest.Object{Unstructured: fixed}
+	return first(t, newEngine(t, c.options(t), inputs))
+}
+
+// Stored explains the first object of Cluster.
+func (c Case) Stored(t testing.TB) *rules.Result {
+	t.Helper()
+	return checked(t, c.Engine(t).Explain(Objects(t, c.Cluster)[0].Unstructured))
+}
+
+func first(t testing.TB, engine *explain.Engine) *rules.Result {
+	t.Helper()
+	for result := range engine.Results() {
+		return checked(t, result)
+	}
+	t.Fatal("the case has no input")
+	return nil
+}
+
+func checked(t testing.TB, result *rules.Result) *rules.Result {
+	t.Helper()
+	for _, fault := range Faults(result) {
+		t.Error(fault)
+	}
+	return result
+}
+
+// Faults returns what must hold of no result: a rule that panicked, a finding without a fix.
+func Faults(result *rules.Result) (faults []string) {
+	for each := range result.All() {
+		for _, decision := range each.Decisions {
+			if decision.Summary == "" || strings.HasPrefix(decision.Summary, "Internal error") || strings.Contains(decision.Summary, "%!") {
+				faults = append(faults, decision.Rule+": bad summary: "+decision.Summary)
+			}
+			if decision.Outcome.IsFinding() && decision.Fix == "" {
+				faults = append(faults, decision.Rule+": no fix: "+decision.Summary)
+			}
+		}
+	}
+	return faults
+}
+
+// Expect compares all findings, on derived objects too, with lines of the form "outcome rule field".
+// Mutations and notes are not findings.
+func Expect(t testing.TB, result *rules.Result, want ...string) {
+	t.Helper()
+	var got, summaries []string
+	for each := range result.All() {
+		for _, d := range each.Decisions {
+			if d.Outcome.IsFinding() {
+				got = append(got, strings.TrimSpace(string(d.Outcome)+" "+d.Rule+" "+d.Field))
+				summaries = append(summaries, d.Summary)
+			}
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" && len(want)+len(got) > 0 {
+		t.Errorf("findings (-want +got):\n%s%s", diff, strings.Join(summaries, "\n"))
+	}
+}
+
+// Decision returns the first decision of a rule, on a derived object too, and fails if there is none.
+func Decision(t testing.TB, result *rules.Result, rule string) rules.Decision {
+	t.Helper()
+	for each := range result.All() {
+		for _, decision := range each.Decisions {
+			if decision.Rule == rule {
+				return decision
+			}
+		}
+	}
+	t.Fatalf("no decision of %s in: %s", rule, result.Summary)
+	return rules.Decision{}
+}

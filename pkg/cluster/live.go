@@ -1,0 +1,238 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+)
+
+// LiveOptions tune how a cluster is read.
+type LiveOptions struct {
+	// Namespace is where a list is tried when the one across the cluster is forbidden.
+	Namespace string
+	// Progress, if set, hears of each page of a list, from any goroutine.
+	Progress func(resource string, items int)
+}
+
+// Live is a Source that reads a cluster with GET requests only, each at most once.
+// A read that fails leaves a Gap, and what depends on it unknown.
+type Live struct {
+	ctx     context.Context
+	client  rest.Interface
+	catalog *catalog
+	options LiveOptions
+
+	mutex   sync.Mutex
+	wide    bool
+	lists   map[Query]func() listing
+	objects map[versionedRef]func() (*unstructured.Unstructured, Presence)
+	pages   map[Query]func() ([][]byte, bool)
+	gaps    []Gap
+}
+
+type versionedRef struct {
+	Ref
+	version string
+}
+
+type listing struct {
+	objects  []*unstructured.Unstructured
+	byRef    map[Ref]*unstructured.Unstructured
+	complete bool
+}
+
+// Connect runs discovery. Its error means that the cluster cannot be reached or refuses the user.
+// All reads end when ctx does.
+func Connect(ctx context.Context, config *rest.Config, options LiveOptions) (*Live, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst, config.WarningHandler = 50, 100, rest.NoWarnings{}
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	found, err := discover(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Live{
+		ctx: ctx, client: client.RESTClient(), catalog: found, options: options,
+		lists:   map[Query]func() listing{},
+		objects: map[versionedRef]func() (*unstructured.Unstructured, Presence){},
+		pages:   map[Query]func() ([][]byte, bool){},
+	}, nil
+}
+
+// ExpectMany makes one list of each kind serve all lookups, which is cheaper when there are many subjects.
+func (l *Live) ExpectMany() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.wide = true
+}
+
+// Prefetch starts reads that will be needed, so that they run side by side.
+func (l *Live) Prefetch(queries ...Query) {
+	for _, query := range queries {
+		if query == (Query{Kind: kinds.Pod}) || query == (Query{Kind: kinds.Node}) {
+			go l.typedPages(query)
+		} else {
+			go l.List(query)
+		}
+	}
+}
+
+// Gaps returns the reads that have failed so far.
+func (l *Live) Gaps() []Gap {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	gaps := slices.Clone(l.gaps)
+	slices.SortFunc(gaps, func(a, b Gap) int {
+		return cmp.Or(cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Reason, b.Reason))
+	})
+	return slices.Compact(gaps)
+}
+
+func (l *Live) noteGap(gap Gap) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.gaps = append(l.gaps, gap)
+}
+
+// Missing implements Source.
+func (l *Live) Missing(ref Ref, presence Presence) string {
+	if presence == Absent {
+		return doesNotExist
+	}
+	if gap, found := gapFor(l.Gaps(), ref); found {
+		return gap.phrase()
+	}
+	return "could not be read"
+}
+
+// Get implements Source.
+func (l *Live) Get(ref Ref, version string) (*unstructured.Unstructured, Presence) {
+	preferred, presence := l.resource(ref.Kind, "")
+	if presence != Found {
+		return nil, presence
+	}
+	if len(path.IsValidPathSegmentName(ref.Name)) > 0 || len(path.IsValidPathSegmentName(ref.Namespace)) > 0 {
+		return nil, Absent
+	}
+	resource, served := l.resource(ref.Kind, version)
+	if served != Found {
+		resource = preferred
+	}
+	if resource == preferred {
+		if all, ok := l.broader(Query{Kind: ref.Kind, Namespace: ref.Namespace, Fields: ByName(ref.Name)}); ok {
+			if object := all.byRef[ref]; object != nil {
+				return object, Found
+			}
+			return nil, Absent
+		}
+	}
+	key := versionedRef{ref, resource.Version}
+	l.mutex.Lock()
+	if l.objects[key] == nil {
+		l.objects[key] = sync.OnceValues(func() (*unstructured.Unstructured, Presence) { return l.fetch(resource, ref) })
+	}
+	read := l.objects[key]
+	l.mutex.Unlock()
+	return read()
+}
+
+func (l *Live) fetch(resource schema.GroupVersionResource, ref Ref) (*unstructured.Unstructured, Presence) {
+	object := &unstructured.Unstructured{}
+	body, err := l.body(l.request(resource, ref.Namespace).Name(ref.Name))
+	if err == nil {
+		err = object.UnmarshalJSON(body)
+	}
+	switch {
+	case err == nil:
+		return object, Found
+	case apierrors.IsNotFound(err):
+		return nil, Absent
+	}
+	l.noteGap(Gap{Kind: ref.Kind, Namespace: ref.Namespace, Reason: reason(err)})
+	return nil, Unknown
+}
+
+// List implements Source.
+func (l *Live) List(query Query) ([]*unstructured.Unstructured, bool) {
+	if all, ok := l.broader(query); ok {
+		return all.matching(query), true
+	}
+	own := l.list(query)
+	if !own.complete && query.Namespace == "" && l.options.Namespace != "" && !l.clusterScoped(query.Kind) {
+		query.Namespace = l.options.Namespace
+		return l.list(query).objects, false
+	}
+	return own.objects, own.complete
+}
+
+func (l listing) matching(query Query) []*unstructured.Unstructured {
+	matches := query.matcher()
+	return slices.DeleteFunc(slices.Clone(l.objects), func(object *unstructured.Unstructured) bool { return !matches(object) })
+}
+
+// broader returns a complete list that holds the query's whole answer, if one is at hand or is worth reading.
+func (l *Live) broader(query Query) (listing, bool) {
+	for _, candidate := range []Query{{Kind: query.Kind}, {Kind: query.Kind, Namespace: query.Namespace}} {
+		l.mutex.Lock()
+		started, wide := l.lists[candidate] != nil, l.wide
+		l.mutex.Unlock()
+		if candidate != query && (started || (wide && candidate.Namespace == "" && worthListing(query.Kind))) {
+			if all := l.list(candidate); all.complete {
+				return all, true
+			}
+		}
+	}
+	return listing{}, false
+}
+
+// worthListing leaves out the kinds of which a cluster has far more than any report needs.
+func worthListing(kind schema.GroupKind) bool {
+	return kind != kinds.ConfigMap && kind != kinds.CRD && kind != kinds.Pod && kind != kinds.Event
+}
+
+func (l *Live) list(query Query) listing {
+	l.mutex.Lock()
+	if l.lists[query] == nil {
+		l.lists[query] = sync.OnceValue(func() listing { return l.fetchList(query) })
+	}
+	read := l.lists[query]
+	l.mutex.Unlock()
+	return read()
+}
+
+func (l *Live) fetchList(query Query) listing {
+	var objects []*unstructured.Unstructured
+	complete := l.readPages(query, jsonOnly, func(body []byte, first bool) (string, int, error) {
+		page := &unstructured.UnstructuredList{}
+		err := page.UnmarshalJSON(body)
+		if first {
+			objects = nil
+		}
+		for i := range page.Items {
+			objects = append(objects, &page.Items[i])
+		}
+		return page.GetContinue(), len(page.Items), err
+	})
+	if !complete {
+		return listing{}
+	}
+	sortObjects(objects)
+	byRef := make(map[Ref]*unstructured.Unstructured, len(objects))
+	for _, object := range objects {
+		byRef[RefOf(object)] = object
+	}
+	return listing{objects: objects, byRef: byRef, complete: true}
+}

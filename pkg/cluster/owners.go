@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+)
+
+// longestChain ends a walk through owners that refer to each other.
+const longestChain = 8
+
+// OwnerOf names the object's controller, or else its first owner.
+func OwnerOf(object metav1.Object) (Ref, bool) {
+	owners := object.GetOwnerReferences()
+	if len(owners) == 0 {
+		return Ref{}, false
+	}
+	owner := &owners[0]
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+		owner = controller
+	}
+	ref := Ref{Kind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Name: owner.Name}
+	if !kinds.ClusterScoped(ref.Kind) {
+		ref.Namespace = object.GetNamespace()
+	}
+	return ref, true
+}
+
+// Owners returns the stored chain of owners, nearest first, as far as it is in view.
+func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
+	var chain []*unstructured.Unstructured
+	for len(chain) < longestChain {
+		ref, owned := OwnerOf(object)
+		if !owned {
+			break
+		}
+		owner, presence := v.Stored(ref)
+		if presence != Found {
+			break
+		}
+		chain, object = append(chain, owner), owner
+	}
+	return chain
+}
+
+// Owned returns the objects of a kind that descend from owner, through any owners between.
+func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
+	candidates, complete := v.List(Query{Kind: kind, Namespace: owner.GetNamespace()})
+	target := RefOf(owner)
+	for _, candidate := range candidates {
+		descends, known := v.descends(candidate, target)
+		if descends {
+			objects = append(objects, candidate)
+		}
+		complete = complete && known
+	}
+	return objects, complete
+}
+
+func (v *View) descends(object *unstructured.Unstructured, target Ref) (descends, known bool) {
+	for range longestChain {
+		ref, owned := OwnerOf(object)
+		if !owned || ref == target {
+			return owned, true
+		}
+		if ref.Kind == target.Kind || !standsBetween(ref.Kind, target.Kind) {
+			return false, true
+		}
+		// One list serves all the owners of a kind, where a read for each would not scale.
+		v.source.List(Query{Kind: ref.Kind, Namespace: ref.Namespace})
+		var presence Presence
+		if object, presence = v.Stored(ref); presence != Found {
+			return false, presence == Absent
+		}
+	}
+	return false, true
+}
+
+// standsBetween keeps the search from reading the owners of pods that cannot be the target's.
+func standsBetween(kind, target schema.GroupKind) bool {
+	switch kind {
+	case kinds.ReplicaSet:
+		return target == kinds.Deployment
+	case kinds.Job:
+		return target.Group != kinds.Deployment.Group
+	case kinds.StatefulSet, kinds.Pod:
+		return target == kinds.LeaderWorkerSet
+	}
+	return kind.Group == target.Group && kind.Group != kinds.Deployment.Group
+}

@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
+)
+
+// Snapshot is a Source read from a v1 List. Its items are decoded when first needed.
+type Snapshot struct {
+	// items holds each kind's items by namespace and name.
+	items map[schema.GroupKind][]*item
+	// coverage is nil for a List that the snapshot command did not write: that is the whole cluster.
+	coverage *Coverage
+	// faults are the items that did not decode.
+	faults map[Ref]error
+}
+
+type item struct {
+	manifest.Item
+	decoded *unstructured.Unstructured
+}
+
+func (i *item) compare(namespace, name string) int {
+	return cmp.Or(cmp.Compare(i.Namespace, namespace), cmp.Compare(i.Name, name))
+}
+
+// ReadSnapshot reads the output of the snapshot command, or of kubectl get -o yaml or json.
+func ReadSnapshot(name string, r io.Reader) (*Snapshot, error) {
+	snapshot := &Snapshot{items: map[schema.GroupKind][]*item{}, faults: map[Ref]error{}}
+	header, err := manifest.Scan(name, r, func(scanned manifest.Item) {
+		if kind := schema.FromAPIVersionAndKind(scanned.APIVersion, scanned.Kind).GroupKind(); kind != kinds.Secret {
+			snapshot.items[kind] = append(snapshot.items[kind], &item{Item: scanned})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for kind, items := range snapshot.items {
+		// Dumps that were joined can hold an object twice; the later one counts.
+		slices.Reverse(items)
+		slices.SortStableFunc(items, func(a, b *item) int { return a.compare(b.Namespace, b.Name) })
+		snapshot.items[kind] = slices.CompactFunc(items, func(a, b *item) bool { return a.Name != "" && a.compare(b.Namespace, b.Name) == 0 })
+	}
+	if snapshot.coverage, err = readCoverage(header); err != nil {
+		return nil, &manifest.Error{Source: manifest.Source{File: name}, Message: err.Error()}
+	}
+	return snapshot, nil
+}
+
+// Kinds returns the kinds of which the snapshot holds objects.
+func (s *Snapshot) Kinds() []schema.GroupKind {
+	return slices.SortedFunc(maps.Keys(s.items), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// Gaps describes what the snapshot's author could not read, and the items that did not decode so far.
+func (s *Snapshot) Gaps() []Gap {
+	var gaps []Gap
+	if s.coverage != nil {
+		gaps = slices.Clone(s.coverage.Unread)
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(s.faults), func(a, b Ref) int { return cmp.Compare(a.String(), b.String()) }) {
+		gaps = append(gaps, Gap{Kind: ref.Kind, Namespace: ref.Namespace, Reason: fmt.Sprintf("%s is malformed: %v", ref, s.faults[ref])})
+	}
+	return gaps
+}
+
+func (s *Snapshot) decode(kind schema.GroupKind, entry *item) *unstructured.Unstructured {
+	if entry.decoded != nil {
+		return entry.decoded
+	}
+	object := &unstructured.Unstructured{}
+	if !s.unmarshal(kind, entry, &object.Object, json.Unmarshal) {
+		return nil
+	}
+	object.SetAPIVersion(entry.APIVersion)
+	object.SetKind(entry.Kind)
+	// A whole cluster's pods would not fit into memory as maps.
+	if kind != kinds.Pod {
+		entry.decoded = object
+	}
+	return object
+}
+
+func (s *Snapshot) unmarshal(kind schema.GroupKind, entry *item, into any, decode func([]byte, any) error) bool {
+	err := decode(entry.JSON, into)
+	if err != nil {
+		s.faults[Ref{Kind: kind, Namespace: entry.Namespace, Name: entry.Name}] = err
+	}
+	return err == nil
+}
+
+// Get implements Source.
+func (s *Snapshot) Get(ref Ref, _ string) (*unstructured.Unstructured, Presence) {
+	items := s.items[ref.Kind]
+	i, found := slices.BinarySearchFunc(items, ref, func(entry *item, ref Ref) int { return entry.compare(ref.Namespace, ref.Name) })
+	if found {
+		if object := s.decode(ref.Kind, items[i]); object != nil {
+			return object, Found
+		}
+	} else if s.coverage.covers(Query{Kind: ref.Kind, Namespace: ref.Namespace, Fields: ByName(ref.Name)}) {
+		return nil, Absent
+	}
+	return nil, Unknown
+}
+
+// List implements Source.
+func (s *Snapshot) List(query Query) (objects []*unstructured.Unstructured, complete bool) {
+	complete = s.coverage.covers(query)
+	matches := query.matcher()
+	for _, entry := range s.items[query.Kind] {
+		if query.Namespace != "" && entry.Namespace != query.Namespace {
+			continue
+		}
+		if object := s.decode(query.Kind, entry); object == nil {
+			complete = false
+		} else if matches(object) {
+			objects = append(objects, object)
+		}
+	}
+	return objects, complete
+}
+
+// Nodes implements Source.
+func (s *Snapshot) Nodes() (nodes []*corev1.Node, complete bool) {
+	complete = s.coverage.covers(Query{Kind: kinds.Node})
+	for _, entry := range s.items[kinds.Node] {
+		if node := new(corev1.Node); s.unmarshal(kinds.Node, entry, node, json.Unmarshal) {
+			node.Status.Images, node.ManagedFields = nil, nil
+			nodes = append(nodes, node)
+		} else {
+			complete = false
+		}
+	}
+	return nodes, complete
+}
+
+// EachPod implements Source.
+func (s *Snapshot) EachPod(visit func(*corev1.Pod)) (complete bool) {
+	complete = s.coverage.covers(Query{Kind: kinds.Pod})
+	for _, entry := range s.items[kinds.Pod] {
+		if pod := new(corev1.Pod); s.unmarshal(kinds.Pod, entry, pod, json.Unmarshal) {
+			visit(pod)
+		} else {
+			complete = false
+		}
+	}
+	return complete
+}
+
+// Serves implements Source.
+func (s *Snapshot) Serves(group string) Presence {
+	if s.coverage != nil {
+		return s.coverage.serves(group)
+	}
+	for kind := range s.items {
+		if kind.Group == group {
+			return Found
+		}
+	}
+	definitions, _ := s.List(Query{Kind: kinds.CRD})
+	for _, definition := range definitions {
+		if fieldpath.String(definition.Object, "spec.group") == group {
+			return Found
+		}
+	}
+	return Absent
+}
+
+// Missing implements Source.
+func (s *Snapshot) Missing(ref Ref, presence Presence) string {
+	switch {
+	case s.faults[ref] != nil:
+		return "is malformed in this snapshot"
+	case s.coverage == nil:
+		return "is not in this snapshot"
+	case presence == Absent:
+		return doesNotExist
+	}
+	if gap, found := gapFor(s.coverage.Unread, ref); found {
+		return gap.phrase()
+	}
+	return "is outside this snapshot"
+}

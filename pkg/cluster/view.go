@@ -1,0 +1,242 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+)
+
+// View is the cluster as it will be once the inputs are applied.
+type View struct {
+	source  Source
+	replace bool
+	inputs  map[schema.GroupKind]map[Ref]*input
+}
+
+type input struct {
+	written *unstructured.Unstructured
+	applied *unstructured.Unstructured
+	// ambiguous is set when two inputs of one name differ: which one counts would depend on their order.
+	ambiguous bool
+}
+
+// NewView lays inputs over a source, which may be nil. With replace, an input
+// takes its stored object's place whole; otherwise it merges as kubectl apply does.
+func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *View {
+	if source == nil {
+		source = nowhere{}
+	}
+	view := &View{source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{}}
+	for _, object := range inputs {
+		ref := RefOf(object)
+		if ref.Name == "" {
+			continue
+		}
+		if view.inputs[ref.Kind] == nil {
+			view.inputs[ref.Kind] = map[Ref]*input{}
+		}
+		if earlier := view.inputs[ref.Kind][ref]; earlier == nil {
+			view.inputs[ref.Kind][ref] = &input{written: object}
+		} else if !reflect.DeepEqual(earlier.written.Object, object.Object) {
+			earlier.ambiguous = true
+		}
+	}
+	return view
+}
+
+// Get looks one object up.
+func (v *View) Get(ref Ref) (*unstructured.Unstructured, Presence) {
+	switch entry := v.inputs[ref.Kind][ref]; {
+	case entry == nil:
+		return v.Stored(ref)
+	case entry.ambiguous:
+		return nil, Unknown
+	default:
+		return v.applied(entry), Found
+	}
+}
+
+// Stored looks an object up behind the inputs.
+func (v *View) Stored(ref Ref) (*unstructured.Unstructured, Presence) {
+	return v.stored(ref, "")
+}
+
+func (v *View) stored(ref Ref, version string) (*unstructured.Unstructured, Presence) {
+	switch {
+	case ref.Kind == kinds.Secret:
+		return nil, Unknown
+	case ref.Name == "":
+		return nil, Absent
+	}
+	return v.source.Get(ref, version)
+}
+
+// IsInput reports whether the object is among the inputs, and so is presumed to reconcile.
+func (v *View) IsInput(ref Ref) bool { return v.inputs[ref.Kind][ref] != nil }
+
+// Ambiguous reports whether the inputs define the object twice, differently.
+func (v *View) Ambiguous(ref Ref) bool {
+	entry := v.inputs[ref.Kind][ref]
+	return entry != nil && entry.ambiguous
+}
+
+// Local reports whether the input files are all that is known.
+func (v *View) Local() bool { return v.source == Source(nowhere{}) }
+
+// Live reports whether a live cluster is behind the view.
+func (v *View) Live() bool {
+	_, live := v.source.(*Live)
+	return live
+}
+
+// Served tells whether a live cluster accepts a kind in an API version. Other sources do not know.
+func (v *View) Served(kind schema.GroupVersionKind) Presence {
+	if live, ok := v.source.(*Live); ok {
+		_, presence := live.resource(kind.GroupKind(), kind.Version)
+		return presence
+	}
+	return Unknown
+}
+
+// Trimmed reports whether stored objects hold only the fields that rules declare.
+func (v *View) Trimmed() bool {
+	snapshot, ok := v.source.(*Snapshot)
+	return ok && snapshot.coverage != nil
+}
+
+// List returns the matching objects by namespace and name, and whether there can be no others.
+// An incomplete list still holds the inputs that match.
+func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete bool) {
+	var stored []*unstructured.Unstructured
+	if query.Kind != kinds.Secret {
+		stored, complete = v.source.List(query)
+	}
+	inputs := v.inputs[query.Kind]
+	if len(inputs) == 0 {
+		return stored, complete
+	}
+	objects = slices.DeleteFunc(slices.Clone(stored), func(object *unstructured.Unstructured) bool { return inputs[RefOf(object)] != nil })
+	matches := query.matcher()
+	for ref, entry := range inputs {
+		switch {
+		case query.Namespace != "" && ref.Namespace != query.Namespace:
+		case entry.ambiguous:
+			complete = false
+		case matches(v.applied(entry)):
+			objects = append(objects, v.applied(entry))
+		}
+	}
+	sortObjects(objects)
+	return objects, complete
+}
+
+func sortObjects(objects []*unstructured.Unstructured) {
+	type named struct {
+		namespace, name string
+		object          *unstructured.Unstructured
+	}
+	keyed := make([]named, len(objects))
+	for i, object := range objects {
+		keyed[i] = named{object.GetNamespace(), object.GetName(), object}
+	}
+	slices.SortStableFunc(keyed, func(a, b named) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+	})
+	for i, entry := range keyed {
+		objects[i] = entry.object
+	}
+}
+
+// Nodes returns the nodes by name.
+func (v *View) Nodes() (nodes []*corev1.Node, complete bool) {
+	stored, complete := v.source.Nodes()
+	nodes = slices.DeleteFunc(slices.Clone(stored), func(node *corev1.Node) bool { return v.IsInput(Ref{Kind: kinds.Node, Name: node.Name}) })
+	for _, entry := range v.inputs[kinds.Node] {
+		if node, ok := As[corev1.Node](v.applied(entry)); ok && !entry.ambiguous {
+			nodes = append(nodes, node)
+		} else {
+			complete = false
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes, complete
+}
+
+// EachPod visits the stored pods of all namespaces, and the input pods that name their node.
+// A pod may lack its images, commands, environment and annotations.
+func (v *View) EachPod(visit func(*corev1.Pod)) (complete bool) {
+	bound := map[Ref]*corev1.Pod{}
+	for ref, entry := range v.inputs[kinds.Pod] {
+		if !entry.ambiguous && fieldpath.String(entry.written.Object, "spec.nodeName") != "" {
+			if pod, ok := As[corev1.Pod](v.applied(entry)); ok {
+				bound[ref] = pod
+			}
+		}
+	}
+	complete = v.source.EachPod(func(pod *corev1.Pod) {
+		if bound[Ref{Kind: kinds.Pod, Namespace: pod.Namespace, Name: pod.Name}] == nil {
+			visit(pod)
+		}
+	})
+	for _, ref := range slices.SortedFunc(maps.Keys(bound), func(a, b Ref) int { return cmp.Compare(a.String(), b.String()) }) {
+		visit(bound[ref])
+	}
+	return complete
+}
+
+// Serves tells whether the cluster, without the inputs, has an API group installed.
+func (v *View) Serves(group string) Presence { return v.source.Serves(group) }
+
+// HasInputsOf reports whether an input belongs to an API group.
+func (v *View) HasInputsOf(group string) bool {
+	for kind := range v.inputs {
+		if kind.Group == group {
+			return true
+		}
+	}
+	return false
+}
+
+// Missing completes a sentence about an object that was not found: "does not exist",
+// "is not in this snapshot", "could not be read (forbidden)". For an incomplete list,
+// pass a Ref without a name.
+func (v *View) Missing(ref Ref) string {
+	switch {
+	case v.Ambiguous(ref):
+		return "is defined twice in the input, differently"
+	case ref.Kind == kinds.Secret:
+		return "is never read"
+	case ref.Name == "":
+		return v.source.Missing(ref, Unknown)
+	}
+	_, presence := v.Stored(ref)
+	return v.source.Missing(ref, presence)
+}
+
+// NamespaceLabels returns a namespace's labels, and whether they are all known.
+// An absent Namespace has only the label that the API server gives to each.
+func (v *View) NamespaceLabels(name string) (labels map[string]string, known bool) {
+	labels = map[string]string{}
+	namespace, presence := v.Get(Ref{Kind: kinds.Namespace, Name: name})
+	if presence == Found {
+		maps.Copy(labels, fieldpath.Strings(namespace.Object, "metadata.labels"))
+	}
+	labels[corev1.LabelMetadataName] = name
+	return labels, presence != Unknown
+}
+
+// As converts an object to its Go type. It reports false if a field has the wrong type.
+func As[T any](object *unstructured.Unstructured) (*T, bool) {
+	var typed T
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+	return &typed, err == nil
+}

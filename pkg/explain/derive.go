@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// derive evaluates what follows from an object: its stored pods if it has any, else what its controller would make.
+func (r *run) derive(parent *rules.Pass) {
+	result := parent.Result
+	if parent.Operation == rules.Stored && parent.Kind != kinds.Pod && len(parent.Derived)+len(parent.PodSets) > 0 {
+		pods, _ := parent.Cluster.Owned(parent.Object, kinds.Pod)
+		for _, pod := range pods {
+			pass := r.newPass(rules.Stored, pod)
+			pass.Parent, pass.Trial = parent, parent.Trial
+			result.Derived = append(result.Derived, r.evaluate(pass))
+		}
+	}
+	running := len(result.Derived) > 0
+	for _, derived := range parent.Derived {
+		if r.derived++; r.derived > rules.MaxDerived {
+			r.refuseMore(parent)
+			return
+		}
+		// Beside stored pods, a new one matters only if it cannot be created.
+		if child := r.evaluate(r.childPass(parent, derived, running)); !running || child.Has(rules.Deny) {
+			result.Derived = append(result.Derived, child)
+		}
+	}
+}
+
+func (r *run) childPass(parent *rules.Pass, derived rules.Derived, trial bool) *rules.Pass {
+	pass := r.newPass(rules.Create, derived.Object)
+	pass.Parent, pass.Paths, pass.Trial = parent, derived.Paths, parent.Trial || trial
+	result := pass.Result
+	result.Source, result.Count, result.Before = parent.Result.Source, derived.Count, nil
+	result.Additions = slices.Concat(parent.Result.Additions, derived.Additions)
+	if derived.Before != nil {
+		result.Before = derived.Before.Object
+	}
+	if template, exact := pass.RootField(""); exact {
+		result.Template = template
+	} else {
+		result.Template, _ = pass.RootField("spec")
+	}
+	return pass
+}
+
+func (r *run) refuseMore(pass *rules.Pass) {
+	root := pass.Root().Result
+	if !slices.ContainsFunc(root.Decisions, func(d rules.Decision) bool { return d.Rule == limitRule }) {
+		root.Decisions = append(root.Decisions, rules.Decision{
+			Rule: limitRule, Outcome: rules.Unknown, Leads: true,
+			Summary: fmt.Sprintf("More than %d objects derive from this one, which is the limit, so the rest were not checked.", rules.MaxDerived),
+			Fix:     "Check it with fewer replicas or templates.",
+		})
+	}
+}

@@ -1,0 +1,199 @@
+// Package explain is the engine: it takes objects through the rules of every
+// modelled system, in stage order, and yields a result for each.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// Options say what an Engine knows. The zero value judges the inputs alone.
+type Options struct {
+	// Source is the cluster, or nil if the inputs are all that is known.
+	Source cluster.Source
+	// Management is the cluster that holds the node groups, if that is another.
+	Management cluster.Source
+	// Namespace is given to inputs that name none; empty means "default".
+	Namespace string
+	// Assume maps components to releases, and overrides detection.
+	Assume map[string]string
+	// Replace makes an input replace its stored object whole, where it would merge.
+	Replace bool
+	// Deny and Ignore are the ids of rules whose warnings become denials, or are dropped.
+	Deny, Ignore []string
+	// FindingsOnly spares the work of locating mutations and notes in their files.
+	FindingsOnly bool
+	// Rules run after the built-in ones of their stage.
+	Rules []rules.Rule
+}
+
+// Engine evaluates objects against one view of one cluster. It is not safe for concurrent use.
+type Engine struct {
+	options    Options
+	systems    []rules.System
+	inputs     []input
+	view       *cluster.View
+	management *cluster.View
+
+	plans    map[schema.GroupKind]*plan
+	releases map[*rules.Component]rules.Release
+	memos    map[any]any
+	notes    []note
+}
+
+type input struct {
+	file *manifest.Object
+	// object has the namespace that the API server would give it.
+	object *unstructured.Unstructured
+}
+
+// Validate reports an unknown component, release or rule id.
+func (o Options) Validate() error {
+	if err := validateAssumptions(o.Assume); err != nil {
+		return err
+	}
+	ids := ruleIDs(append(modelled(), rules.System{Rules: o.Rules}))
+	for _, id := range slices.Concat(o.Deny, o.Ignore) {
+		if !slices.Contains(ids, id) {
+			nearest, _ := suggest.Nearest(id, ids)
+			return fmt.Errorf("unknown rule %q: did you mean %s?", id, nearest)
+		}
+		if slices.Contains(o.Deny, id) && slices.Contains(o.Ignore, id) {
+			return fmt.Errorf("rule %s cannot be both denied and ignored", id)
+		}
+	}
+	return nil
+}
+
+// New returns an engine for the given inputs, each of which is context for the others.
+func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	engine := &Engine{
+		options:  options,
+		systems:  append(modelled(), rules.System{Rules: options.Rules}),
+		plans:    map[schema.GroupKind]*plan{},
+		releases: map[*rules.Component]rules.Release{},
+		memos:    map[any]any{},
+	}
+	objects := inNamespaces(inputs, options)
+	for i, file := range inputs {
+		engine.inputs = append(engine.inputs, input{file: file, object: objects[i]})
+	}
+	engine.view = cluster.NewView(options.Source, objects, options.Replace)
+	engine.management = engine.view
+	if options.Management != nil {
+		engine.management = cluster.NewView(options.Management, objects, options.Replace)
+	}
+	return engine, nil
+}
+
+func inNamespaces(inputs []*manifest.Object, options Options) []*unstructured.Unstructured {
+	var definitions []*unstructured.Unstructured
+	for _, file := range inputs {
+		if file.GetKind() == "CustomResourceDefinition" {
+			definitions = append(definitions, rules.Apply(file.Unstructured, rules.Edit{Field: "metadata.namespace"}))
+		}
+	}
+	scopes := cluster.NewView(options.Source, definitions, true)
+	clusterScoped := map[schema.GroupKind]bool{}
+	objects := make([]*unstructured.Unstructured, len(inputs))
+	for i, file := range inputs {
+		kind := file.GroupVersionKind().GroupKind()
+		if _, known := clusterScoped[kind]; !known {
+			clusterScoped[kind] = scopes.ClusterScoped(kind)
+		}
+		objects[i] = file.Unstructured
+		if clusterScoped[kind] {
+			objects[i] = rules.Apply(objects[i], rules.Edit{Field: "metadata.namespace"})
+		} else if file.GetNamespace() == "" {
+			objects[i] = rules.Apply(objects[i], rules.Edit{Field: "metadata.namespace", Value: cmp.Or(options.Namespace, "default")})
+		}
+	}
+	return objects
+}
+
+// Results evaluates the inputs one at a time, in their order.
+func (e *Engine) Results() iter.Seq[*rules.Result] {
+	return func(yield func(*rules.Result) bool) {
+		for _, in := range e.inputs {
+			if !yield(e.submit(in)) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Engine) submit(in input) *rules.Result {
+	request, err := e.view.Submit(in.object)
+	run := e.newRun(in.file)
+	run.mergeError = err
+	pass := run.newPass(rules.Create, request.Object)
+	pass.Written = in.object
+	if request.Stored == cluster.Found {
+		pass.Operation, pass.Old = rules.Update, request.Old
+	}
+	pass.Result.Source = &in.file.Source
+	return run.evaluate(pass)
+}
+
+// Explain explains an object that the cluster already holds, and follows it down to its pods.
+func (e *Engine) Explain(stored *unstructured.Unstructured) *rules.Result {
+	run := e.newRun(nil)
+	return run.evaluate(run.newPass(rules.Stored, stored))
+}
+
+// Resubmit judges a stored object as an update that changes nothing, and derives its pods afresh.
+func (e *Engine) Resubmit(stored *unstructured.Unstructured) *rules.Result {
+	run := e.newRun(nil)
+	pass := run.newPass(rules.Update, stored)
+	pass.Old = stored
+	return run.evaluate(pass)
+}
+
+// Releases returns the release of each component.
+func (e *Engine) Releases() []rules.Release {
+	releases := []rules.Release{}
+	for _, system := range e.systems {
+		if system.Component != nil {
+			releases = append(releases, e.release(system.Component))
+		}
+	}
+	return releases
+}
+
+type note struct {
+	// topic keeps a report to one note on one matter.
+	topic, text string
+}
+
+// Notes returns what the results so far take for granted, or leave unchecked.
+func (e *Engine) Notes() []string {
+	var texts []string
+	for _, entry := range e.notes {
+		texts = append(texts, entry.text)
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+func (e *Engine) noted(topic string) bool {
+	return slices.ContainsFunc(e.notes, func(entry note) bool { return entry.topic == topic })
+}
+
+func (e *Engine) note(topic, text string) {
+	if !e.noted(topic) {
+		e.notes = append(e.notes, note{topic, text})
+	}
+}

@@ -1,0 +1,202 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const limitRule = "input/limit"
+
+// inputSystem holds the rules about the input itself, which need more of the engine than a Pass shows.
+func inputSystem() rules.System {
+	return rules.System{Keys: []string{ignoreAnnotation}, Rules: []rules.Rule{{
+		ID: "input/lossy-file", Stage: rules.Decode, Run: onInput(lossyFile),
+		Doc: "kubectl would silently drop or override part of the file. Examples are a duplicate key, and two files joined without ---.",
+	}, {
+		ID: "input/duplicate", Stage: rules.Decode, Run: onInput(duplicate),
+		Doc: "The inputs define one object twice, differently. Both are sent and the later one wins, so what depends on the object is unknown.",
+	}, {
+		ID: "input/not-installed", Stage: rules.Decode, Run: onInput(notInstalled),
+		Doc: "The API server refuses a kind or version that it does not serve.",
+	}, {
+		ID: "input/apply", Stage: rules.Validate, Run: onInput(applied),
+		Doc: "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
+	}, {
+		ID: "input/near-miss", Stage: rules.Validate, Run: nearMisses,
+		Doc: "A label or annotation key is a slip of the hand away from one that a modelled system reads. Keys match exactly, so it has no effect.",
+	}, {
+		ID: limitRule, Stage: rules.Decode, Kinds: []schema.GroupKind{kinds.Pod}, Run: tooManyTerms,
+		Doc: fmt.Sprintf("An input is past a limit of this plugin, and is not checked. At most %d objects derive from one input, and a pod has at most %d required node affinity terms.", rules.MaxDerived, rules.MaxTerms),
+	}}}
+}
+
+func onInput(check func(*run, *rules.Pass) []rules.Decision) func(*rules.Pass) []rules.Decision {
+	return func(pass *rules.Pass) []rules.Decision {
+		if r := pass.Evaluator.(*run); r.file != nil && pass.Parent == nil {
+			return check(r, pass)
+		}
+		return nil
+	}
+}
+
+func sentence(text string) string {
+	if text == "" || strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}
+
+func lossyFile(r *run, _ *rules.Pass) (decisions []rules.Decision) {
+	for _, warning := range r.file.Warnings {
+		decisions = append(decisions, rules.Decision{
+			Outcome: rules.Warn, Field: warning.Field, Line: warning.Line, Summary: sentence(warning.Message), Fix: sentence(warning.Fix),
+		})
+	}
+	return decisions
+}
+
+func duplicate(_ *run, pass *rules.Pass) []rules.Decision {
+	if !pass.Cluster.Ambiguous(cluster.RefOf(pass.Written)) {
+		return nil
+	}
+	return []rules.Decision{{
+		Outcome: rules.Warn, Field: "metadata.name",
+		Summary: fmt.Sprintf("%s is defined more than once in the input, differently, and the last to be applied wins.", pass.Result.Subject),
+		Fix:     "Keep one definition, or give the others names of their own.",
+	}}
+}
+
+func notInstalled(r *run, pass *rules.Pass) []rules.Decision {
+	for _, system := range r.engine.systems {
+		component := system.Component
+		if component == nil || !slices.Contains(component.Groups, pass.Kind.Group) {
+			continue
+		}
+		if release := pass.Release(component); release.Name == rules.None {
+			return []rules.Decision{{
+				Outcome: rules.Deny, Field: "kind",
+				Summary: fmt.Sprintf("%s is not installed, so the API server does not know the kind %s.", component.Title, pass.Kind.Kind),
+				Fix:     fmt.Sprintf("Install %s.", component.Title),
+			}}
+		} else if release.Origin != rules.Default {
+			return nil
+		}
+	}
+	if pass.Cluster.Served(pass.Object.GroupVersionKind()) != cluster.Absent {
+		return nil
+	}
+	if definition, presence := pass.Cluster.Definition(pass.Kind); presence == cluster.Found && pass.Cluster.IsInput(cluster.RefOf(definition)) {
+		return nil
+	}
+	return []rules.Decision{{
+		Outcome: rules.Deny, Field: "apiVersion",
+		Summary: fmt.Sprintf("The cluster serves no kind %s in %s.", pass.Object.GetKind(), pass.Object.GetAPIVersion()),
+		Fix:     "Install its CustomResourceDefinition, or use a kind and version that kubectl api-resources lists.",
+	}}
+}
+
+func applied(r *run, pass *rules.Pass) []rules.Decision {
+	if r.mergeError != nil {
+		return []rules.Decision{{
+			Outcome: rules.Unknown,
+			Summary: fmt.Sprintf("What kubectl apply would send is not known, because of a fault in %v.", r.mergeError),
+			Fix:     "Mend the list that the message names, or pass --replace to judge the file as it stands.",
+		}}
+	}
+	switch {
+	case pass.Old != nil && pass.Cluster.Trimmed() && !r.engine.options.Replace:
+		pass.Assume("An apply against a snapshot is approximate: the snapshot holds no last-applied configuration, so a field that was removed from a file stays.")
+	case pass.Old == nil && !pass.Cluster.Local() && pass.Kind != kinds.Secret && len(pass.Result.Checked) > 0:
+		if _, presence := pass.Cluster.Stored(cluster.RefOf(pass.Written)); presence == cluster.Unknown {
+			pass.Assume(fmt.Sprintf("Stored objects of kind %s are not in view, so such inputs are judged as creates.", pass.Kind.Kind))
+		}
+	}
+	return nil
+}
+
+func tooManyTerms(pass *rules.Pass) []rules.Decision {
+	terms, _ := pass.Get(rules.RequiredTermsField).([]any)
+	if len(terms) <= rules.MaxTerms {
+		return nil
+	}
+	return []rules.Decision{{
+		Outcome: rules.Unknown, Field: rules.RequiredTermsField,
+		Summary: fmt.Sprintf("The pod has %d required node affinity terms, and the limit is %d, so it was not checked.", len(terms), rules.MaxTerms),
+		Fix:     "Merge terms that differ in one value into one term with several values.",
+	}}
+}
+
+type (
+	knownKeys   struct{}
+	nearMissKey string
+)
+
+func nearMisses(pass *rules.Pass) (decisions []rules.Decision) {
+	metadata, _ := pass.Object.Object["metadata"].(map[string]any)
+	for _, field := range []string{"labels", "annotations"} {
+		entries, _ := metadata[field].(map[string]any)
+		if len(entries) == 0 {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if meant := meantKey(pass, key); meant != "" && entries[meant] == nil {
+				path := fieldpath.Key("metadata."+field, key)
+				decisions = append(decisions, rules.Decision{
+					Outcome: rules.Warn, Field: path,
+					Summary: fmt.Sprintf("Nothing reads the key %s. Did you mean %s?", key, meant),
+					Fix:     fmt.Sprintf("Rename it to %s.", meant),
+					Edits:   []rules.Edit{{Field: path}, {Field: fieldpath.Key("metadata."+field, meant), Value: entries[key]}},
+				})
+			}
+		}
+	}
+	return append(decisions, unknownIgnores(pass)...)
+}
+
+func meantKey(pass *rules.Pass, key string) string {
+	return rules.Memo(pass, nearMissKey(key), func() string {
+		known := rules.Memo(pass, knownKeys{}, func() (keys []string) {
+			for _, system := range pass.Evaluator.(*run).engine.systems {
+				keys = append(keys, system.Keys...)
+			}
+			return keys
+		})
+		if meant, near := suggest.Close(key, known); near && !slices.Contains(known, key) {
+			return meant
+		}
+		return ""
+	})
+}
+
+func unknownIgnores(pass *rules.Pass) (decisions []rules.Decision) {
+	for _, id := range ignoredBy(pass) {
+		if ids := ruleIDs(pass.Evaluator.(*run).engine.systems); !slices.Contains(ids, id) {
+			nearest, _ := suggest.Nearest(id, ids)
+			decisions = append(decisions, rules.Decision{
+				Outcome: rules.Warn, Field: rules.AnnotationField(ignoreAnnotation),
+				Summary: fmt.Sprintf("The annotation %s names %s, which is no rule. Did you mean %s?", ignoreAnnotation, id, nearest),
+				Fix:     "Correct the id; kubectl gpupolicy rules lists them.",
+			})
+		}
+	}
+	return decisions
+}
+
+func ruleIDs(systems []rules.System) (ids []string) {
+	for _, system := range systems {
+		for _, rule := range system.Rules {
+			ids = append(ids, rule.ID)
+		}
+	}
+	return ids
+}

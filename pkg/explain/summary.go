@@ -1,0 +1,195 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// The claims of a decision to the first line, weakest first.
+const (
+	noClaim = iota
+	claimNote
+	claimChange
+	claimUnknown
+	claimWarning
+	claimUndecided
+	claimBlock
+	claimLeads
+	claimDenial
+)
+
+func claim(result *rules.Result, decision *rules.Decision) int {
+	switch {
+	case decision.Outcome == rules.Deny:
+		return claimDenial
+	case decision.Leads:
+		return claimLeads
+	case decision.Outcome == rules.Block:
+		return claimBlock
+	case decision.Outcome == rules.Unknown && result.Verdict == rules.Undecided:
+		return claimUndecided
+	case decision.Headline == "" && decision.Outcome == rules.Changed:
+		return claimChange
+	case decision.Headline == "":
+		return noClaim
+	case decision.Outcome == rules.Warn:
+		return claimWarning
+	case decision.Outcome == rules.Note && result.Operation == rules.Stored:
+		return claimNote
+	case decision.Outcome == rules.Note:
+		return claimChange
+	}
+	return claimUnknown
+}
+
+// summarize writes the answer in one sentence, from the decision that matters most.
+func summarize(result *rules.Result) {
+	var holder *rules.Result
+	strongest := noClaim
+	for candidate := range result.All() {
+		for i := range candidate.Decisions {
+			decision := &candidate.Decisions[i]
+			strength := claim(candidate, decision)
+			sameLevel := strength == strongest && strength != noClaim
+			if strength > strongest || (sameLevel && candidate == holder && strength == claimLeads) ||
+				(sameLevel && strength == claimChange && result.Lead.Headline == "" && decision.Headline != "") {
+				strongest, holder, result.Lead = strength, candidate, decision
+			}
+		}
+	}
+	subject := result.Subject.String()
+	switch {
+	case holder == nil:
+		result.Summary = subject + quietAnswer(result) + findingCount(result) + "."
+	case strongest == claimChange && result.Lead.Headline == "":
+		result.Summary = subject + changeAnswer(result) + findingCount(result) + "."
+	case holder == result:
+		result.Summary = subject + " " + headline(holder, result.Lead) + "."
+	default:
+		result.Summary = subject + ": " + relative(result, holder) + " " + headline(holder, result.Lead) + "."
+	}
+}
+
+func headline(holder *rules.Result, decision *rules.Decision) string {
+	switch {
+	case decision.Headline != "":
+		return decision.Headline
+	case decision.Outcome == rules.Deny:
+		if faults := count(holder, rules.Deny); faults > 1 {
+			return fmt.Sprintf("is denied for %d faults, the first: %s", faults, clause(decision.Summary))
+		}
+		return "is denied: " + clause(decision.Summary)
+	case decision.Outcome == rules.Block:
+		return "will not run: " + clause(decision.Summary)
+	case decision.Outcome == rules.Unknown:
+		return "cannot be judged: " + clause(decision.Summary)
+	}
+	return "is admitted: " + clause(decision.Summary)
+}
+
+// relative names a derived object as seen from the subject.
+func relative(result, holder *rules.Result) string {
+	if holder.Subject.Kind != "Pod" {
+		return "its " + holder.Subject.Kind + " " + holder.Subject.Name
+	}
+	if holder.Operation != rules.Stored && len(result.Derived) == 1 && result.Derived[0] == holder {
+		return "its pod"
+	}
+	return "its pod " + holder.Subject.Name
+}
+
+func count(result *rules.Result, outcome rules.Outcome) int {
+	n := 0
+	for i := range result.Decisions {
+		if result.Decisions[i].Outcome == outcome {
+			n++
+		}
+	}
+	return n
+}
+
+func changeAnswer(result *rules.Result) string {
+	var changers []string
+	own, others := false, false
+	for changed := range result.All() {
+		for i := range changed.Decisions {
+			if decision := &changed.Decisions[i]; decision.Outcome == rules.Changed {
+				own, others = own || changed == result, others || changed != result
+				if by := cmp.Or(decision.By, decision.Rule); !slices.Contains(changers, by) {
+					changers = append(changers, by)
+				}
+			}
+		}
+	}
+	switch {
+	case own && others:
+		return " and its pods are changed by " + phrase.And(changers)
+	case own:
+		return " is changed by " + phrase.And(changers)
+	}
+	return ": its pods are changed by " + phrase.And(changers)
+}
+
+func quietAnswer(result *rules.Result) string {
+	switch {
+	case len(result.Checked) == 0 && len(result.Decisions) == 0:
+		return ": no rule for this kind is modelled"
+	case result.Operation == rules.Stored:
+		return ": the modelled rules find nothing that holds it back"
+	}
+	return " is admitted unchanged by the modelled rules"
+}
+
+func findingCount(result *rules.Result) string {
+	var seen []*rules.Decision
+	counts := map[rules.Outcome]int{}
+	for each := range result.All() {
+		for i := range each.Decisions {
+			decision := &each.Decisions[i]
+			if decision.Outcome.IsFinding() && !slices.ContainsFunc(seen, func(d *rules.Decision) bool { return d.Summary == decision.Summary }) {
+				seen = append(seen, decision)
+				counts[decision.Outcome]++
+			}
+		}
+	}
+	var parts []string
+	if n := counts[rules.Warn]; n > 0 {
+		parts = append(parts, phrase.Count(n, "warning"))
+	}
+	if n := counts[rules.Unknown]; n > 0 {
+		parts = append(parts, phrase.Count(n, "unknown"))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return ", with " + phrase.And(parts)
+}
+
+// clause makes a summary's first sentence fit after a colon.
+func clause(summary string) string {
+	first, _, _ := strings.Cut(summary, ". ")
+	return lowered(strings.TrimSuffix(first, "."))
+}
+
+// lowered starts a sentence with a small letter, unless it starts with a name.
+func lowered(sentence string) string {
+	word, _, _ := strings.Cut(sentence, " ")
+	if commonWords[word] {
+		return strings.ToLower(word) + sentence[len(word):]
+	}
+	return sentence
+}
+
+var commonWords = func() map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsSeq(`A All An Annotation Applying Both Claim Clique Container Each Every It Its Label More No None
+		Nothing One Only Several Some That The Their There These This Toleration Taint Two Volume What Whether Which With Without Worker`) {
+		words[word] = true
+	}
+	return words
+}()

@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
+)
+
+// modelled lists the systems in the order in which their rules run within a stage.
+func modelled() []rules.System {
+	return []rules.System{
+		inputSystem(),
+		workload.System(),
+		// fluid
+
+		// kuberay
+
+		// kueue
+
+		// placement
+
+		// grove
+
+		// clusterapi
+
+		// policy
+	}
+}
+
+// Rules returns the built-in rules.
+func Rules() []rules.Rule {
+	var all []rules.Rule
+	for _, system := range modelled() {
+		all = append(all, system.Rules...)
+	}
+	return all
+}
+
+// Components returns the components whose release matters.
+func Components() []*rules.Component {
+	var all []*rules.Component
+	for _, system := range modelled() {
+		if system.Component != nil {
+			all = append(all, system.Component)
+		}
+	}
+	return all
+}
+
+// Reads returns all that the engine and the built-in rules read of a cluster.
+func Reads() []rules.Read {
+	all := slices.Clone(detectionReads)
+	for _, component := range Components() {
+		all = append(all, component.Reads...)
+	}
+	for _, rule := range Rules() {
+		all = append(all, rule.Reads...)
+	}
+	return all
+}
