@@ -45,6 +45,8 @@ func gapFor(gaps []Gap, ref Ref) (Gap, bool) {
 
 // Coverage is what a snapshot can speak for. All else stays unknown on replay.
 type Coverage struct {
+	// Namespace is the scope: one namespace, or empty for all.
+	Namespace string
 	// Complete are the queries whose whole answer is in the snapshot.
 	Complete []Query
 	// Unread are the reads that failed.
@@ -55,9 +57,10 @@ type Coverage struct {
 
 // coverageRecord is Coverage as it is stored. Its keys are part of the snapshot format.
 type coverageRecord struct {
-	Complete []readRecord `json:"complete"`
-	Unread   []readRecord `json:"unread"`
-	Groups   []string     `json:"groups"`
+	Namespace string       `json:"namespace,omitempty"`
+	Complete  []readRecord `json:"complete"`
+	Unread    []readRecord `json:"unread"`
+	Groups    []string     `json:"groups"`
 }
 
 type readRecord struct {
@@ -70,7 +73,7 @@ type readRecord struct {
 
 // Annotations returns the format version and the coverage, for the metadata of a snapshot's List.
 func (c Coverage) Annotations() (map[string]any, error) {
-	record := coverageRecord{Complete: []readRecord{}, Unread: []readRecord{}, Groups: c.Groups}
+	record := coverageRecord{Namespace: c.Namespace, Complete: []readRecord{}, Unread: []readRecord{}, Groups: c.Groups}
 	for _, q := range c.Complete {
 		record.Complete = append(record.Complete, readRecord{Kind: q.Kind.String(), Namespace: q.Namespace, Labels: q.Labels, Fields: q.Fields})
 	}
@@ -95,7 +98,7 @@ func readCoverage(header map[string]any) (*Coverage, error) {
 	if err := json.Unmarshal([]byte(encoded), &record); err != nil {
 		return nil, fmt.Errorf("the snapshot's annotation %s is damaged: %w", coverageAnnotation, err)
 	}
-	coverage := &Coverage{Groups: record.Groups}
+	coverage := &Coverage{Namespace: record.Namespace, Groups: record.Groups}
 	for _, r := range record.Complete {
 		coverage.Complete = append(coverage.Complete, Query{Kind: schema.ParseGroupKind(r.Kind), Namespace: r.Namespace, Labels: r.Labels, Fields: r.Fields})
 	}

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/restmapper"
 )
 
 // catalog is what discovery says that a cluster serves.
@@ -45,12 +44,7 @@ func discover(ctx context.Context, client *discovery.DiscoveryClient) (*catalog,
 	for _, group := range groups {
 		found.groups[group.Name] = true
 	}
-	fixed := fixedDiscovery{DiscoveryInterface: client, groups: groups, resources: lists}
-	resources, err := restmapper.GetAPIGroupResources(fixed)
-	if err != nil {
-		return nil, err
-	}
-	found.mapper = restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(resources), fixed, nil)
+	found.mapper = fixedDiscovery{groups: groups, resources: lists}.mapper()
 	return found, nil
 }
 

@@ -79,15 +79,17 @@ func (l *Live) ExpectMany() {
 	l.wide = true
 }
 
-// Prefetch starts reads that will be needed, so that they run side by side.
+// Prefetch starts lists that will be needed, so that they run side by side.
 func (l *Live) Prefetch(queries ...Query) {
 	for _, query := range queries {
-		if query == (Query{Kind: kinds.Pod}) || query == (Query{Kind: kinds.Node}) {
-			go l.typedPages(query)
-		} else {
-			go l.List(query)
-		}
+		go l.listing(query)()
 	}
+}
+
+// PrefetchFleet does the same for Nodes and EachPod.
+func (l *Live) PrefetchFleet() {
+	go l.typedPages(Query{Kind: kinds.Node})
+	go l.typedPages(Query{Kind: kinds.Pod})
 }
 
 // Gaps returns the reads that have failed so far.
@@ -200,17 +202,19 @@ func (l *Live) broader(query Query) (listing, bool) {
 
 // worthListing leaves out the kinds of which a cluster has far more than any report needs.
 func worthListing(kind schema.GroupKind) bool {
-	return kind != kinds.ConfigMap && kind != kinds.CRD && kind != kinds.Pod && kind != kinds.Event
+	return kind != kinds.ConfigMap && kind != kinds.CRD && kind != kinds.Pod
 }
 
-func (l *Live) list(query Query) listing {
+func (l *Live) list(query Query) listing { return l.listing(query)() }
+
+// listing returns the one read of a query, and marks it as started.
+func (l *Live) listing(query Query) func() listing {
 	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	if l.lists[query] == nil {
 		l.lists[query] = sync.OnceValue(func() listing { return l.fetchList(query) })
 	}
-	read := l.lists[query]
-	l.mutex.Unlock()
-	return read()
+	return l.lists[query]
 }
 
 func (l *Live) fetchList(query Query) listing {

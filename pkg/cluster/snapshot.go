@@ -6,13 +6,15 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
@@ -59,8 +61,15 @@ func ReadSnapshot(name string, r io.Reader) (*Snapshot, error) {
 	return snapshot, nil
 }
 
-// Kinds returns the kinds of which the snapshot holds objects.
-func (s *Snapshot) Kinds() []schema.GroupKind {
+// Namespace returns the one namespace that the snapshot was taken of, or "".
+func (s *Snapshot) Namespace() string {
+	if s.coverage == nil {
+		return ""
+	}
+	return s.coverage.Namespace
+}
+
+func (s *Snapshot) kinds() []schema.GroupKind {
 	return slices.SortedFunc(maps.Keys(s.items), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
 }
 
@@ -159,23 +168,28 @@ func (s *Snapshot) EachPod(visit func(*corev1.Pod)) (complete bool) {
 	return complete
 }
 
-// Serves implements Source.
-func (s *Snapshot) Serves(group string) Presence {
+// Groups returns the API groups that are installed, as far as the snapshot shows.
+func (s *Snapshot) Groups() []string {
 	if s.coverage != nil {
-		return s.coverage.serves(group)
+		return s.coverage.Groups
+	}
+	groups := sets.New[string]()
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		groups.Insert(version.Group)
 	}
 	for kind := range s.items {
-		if kind.Group == group {
-			return Found
-		}
+		groups.Insert(kind.Group)
 	}
-	definitions, _ := s.List(Query{Kind: kinds.CRD})
-	for _, definition := range definitions {
-		if fieldpath.String(definition.Object, "spec.group") == group {
-			return Found
-		}
+	for _, definition := range s.items[kinds.CRD] {
+		_, group, _ := strings.Cut(definition.Name, ".")
+		groups.Insert(group)
 	}
-	return Absent
+	return sets.List(groups)
+}
+
+// Serves implements Source.
+func (s *Snapshot) Serves(group string) Presence {
+	return (&Coverage{Groups: s.Groups()}).serves(group)
 }
 
 // Missing implements Source.

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -41,6 +42,7 @@ type Options struct {
 type Engine struct {
 	options    Options
 	systems    []rules.System
+	keys       map[string]bool
 	inputs     []input
 	view       *cluster.View
 	management *cluster.View
@@ -83,9 +85,15 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 	engine := &Engine{
 		options:  options,
 		systems:  append(modelled(), rules.System{Rules: options.Rules}),
+		keys:     map[string]bool{},
 		plans:    map[schema.GroupKind]*plan{},
 		releases: map[*rules.Component]rules.Release{},
 		memos:    map[any]any{},
+	}
+	for _, system := range engine.systems {
+		for _, key := range system.Keys {
+			engine.keys[key] = true
+		}
 	}
 	objects := inNamespaces(inputs, options)
 	for i, file := range inputs {
@@ -162,6 +170,25 @@ func (e *Engine) Resubmit(stored *unstructured.Unstructured) *rules.Result {
 	return run.evaluate(pass)
 }
 
+// Settled reports whether a pod runs or has finished, and has none of the labels by which the
+// modelled systems act. A triage of a whole cluster need not evaluate such a pod.
+func (e *Engine) Settled(pod *corev1.Pod) bool {
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return true
+	}
+	unready := func(container corev1.ContainerStatus) bool { return container.State.Waiting != nil }
+	claim := func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil }
+	if pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.ContainerStatuses, unready) || slices.ContainsFunc(pod.Spec.Volumes, claim) {
+		return false
+	}
+	for key := range pod.Labels {
+		if e.keys[key] {
+			return false
+		}
+	}
+	return true
+}
+
 // Releases returns the release of each component.
 func (e *Engine) Releases() []rules.Release {
 	releases := []rules.Release{}
@@ -185,6 +212,9 @@ func (e *Engine) Notes() []string {
 		texts = append(texts, entry.text)
 	}
 	slices.Sort(texts)
+	if unread := e.Unread(); len(unread) > 0 {
+		texts = append(texts, unreadNote(unread))
+	}
 	return texts
 }
 

@@ -136,10 +136,7 @@ func tooManyTerms(pass *rules.Pass) []rules.Decision {
 	}}
 }
 
-type (
-	knownKeys   struct{}
-	nearMissKey string
-)
+type nearMissKey string
 
 func nearMisses(pass *rules.Pass) (decisions []rules.Decision) {
 	metadata, _ := pass.Object.Object["metadata"].(map[string]any)
@@ -165,13 +162,8 @@ func nearMisses(pass *rules.Pass) (decisions []rules.Decision) {
 
 func meantKey(pass *rules.Pass, key string) string {
 	return rules.Memo(pass, nearMissKey(key), func() string {
-		known := rules.Memo(pass, knownKeys{}, func() (keys []string) {
-			for _, system := range pass.Evaluator.(*run).engine.systems {
-				keys = append(keys, system.Keys...)
-			}
-			return keys
-		})
-		if meant, near := suggest.Close(key, known); near && !slices.Contains(known, key) {
+		known := pass.Evaluator.(*run).engine.keys
+		if meant, near := suggest.Close(key, slices.Sorted(maps.Keys(known))); near && !known[key] {
 			return meant
 		}
 		return ""

@@ -68,6 +68,8 @@ func summarize(result *rules.Result) {
 		result.Summary = subject + quietAnswer(result) + findingCount(result) + "."
 	case strongest == claimChange && result.Lead.Headline == "":
 		result.Summary = subject + changeAnswer(result) + findingCount(result) + "."
+	case holder == result && strongest == claimNote:
+		result.Summary = subject + " " + result.Lead.Headline + addedRequirements(result) + findingCount(result) + "."
 	case holder == result:
 		result.Summary = subject + " " + headline(holder, result.Lead) + "."
 	default:
@@ -90,6 +92,21 @@ func headline(holder *rules.Result, decision *rules.Decision) string {
 		return "cannot be judged: " + clause(decision.Summary)
 	}
 	return "is admitted: " + clause(decision.Summary)
+}
+
+// addedRequirements keeps a healthy pod's one line from hiding that part of its affinity is not its author's.
+func addedRequirements(result *rules.Result) string {
+	var keys []string
+	by := ""
+	for _, addition := range result.Additions {
+		if addition.Part == rules.RequiredAffinity && (by == "" || by == addition.By) {
+			by, keys = addition.By, appendNew(keys, addition.Requirement.Key)
+		}
+	}
+	if by == "" {
+		return ""
+	}
+	return fmt.Sprintf("; %s added its requirement of %s", by, phrase.Few(keys))
 }
 
 // relative names a derived object as seen from the subject.
@@ -120,9 +137,7 @@ func changeAnswer(result *rules.Result) string {
 		for i := range changed.Decisions {
 			if decision := &changed.Decisions[i]; decision.Outcome == rules.Changed {
 				own, others = own || changed == result, others || changed != result
-				if by := cmp.Or(decision.By, decision.Rule); !slices.Contains(changers, by) {
-					changers = append(changers, by)
-				}
+				changers = appendNew(changers, cmp.Or(decision.By, decision.Rule))
 			}
 		}
 	}
@@ -142,7 +157,10 @@ func quietAnswer(result *rules.Result) string {
 	case result.Operation == rules.Stored:
 		return ": the modelled rules find nothing that holds it back"
 	}
-	return " is admitted unchanged by the modelled rules"
+	if len(result.Checked) == 0 {
+		return " is admitted unchanged by the modelled rules"
+	}
+	return " is admitted unchanged by the modelled rules of " + phrase.And(result.Checked)
 }
 
 func findingCount(result *rules.Result) string {

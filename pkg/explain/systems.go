@@ -3,6 +3,9 @@ package explain
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
@@ -58,4 +61,9 @@ func Reads() []rules.Read {
 		all = append(all, rule.Reads...)
 	}
 	return all
+}
+
+// DescribesPods reports whether objects of a kind are pods or have pod templates, and so meet the scheduler.
+func DescribesPods(kind schema.GroupKind) bool {
+	return kind == kinds.Pod || slices.ContainsFunc(modelled(), func(system rules.System) bool { return system.PodSets[kind] != nil })
 }

@@ -53,7 +53,7 @@ type Warning struct {
 
 // Error is a part of the input that cannot be read. It never holds a Secret's values.
 type Error struct {
-	Source  Source `json:"source"`
+	Source  Source `json:"source,omitzero"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 	// Quote is the source line, if it is safe to show.
@@ -61,7 +61,12 @@ type Error struct {
 }
 
 // Error returns "file:line: message".
-func (e *Error) Error() string { return e.Source.String() + ": " + e.Message }
+func (e *Error) Error() string {
+	if e.Source.File == "" {
+		return e.Message
+	}
+	return e.Source.String() + ": " + e.Message
+}
 
 // Read returns the objects of one file in order, with Lists replaced by their items.
 // A broken document does not hide the others.

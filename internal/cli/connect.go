@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+)
+
+// Without --request-timeout kubectl waits for ever. During an incident, a partial answer is worth more.
+const (
+	defaultRequestTimeout = 20 * time.Second
+	dialTimeout           = 8 * time.Second
+)
+
+// surroundings are what the objects are judged in.
+type surroundings struct {
+	// source is nil when the files are all that is known. At most one of live and snapshot is set.
+	source    cluster.Source
+	live      *cluster.Live
+	snapshot  *cluster.Snapshot
+	namespace string
+	notes     []string
+	progress  *progress
+}
+
+func (a *app) surroundings(ctx context.Context) (*surroundings, error) {
+	around := &surroundings{namespace: a.namespace(), progress: newProgress(a.ErrOut, a.stderr)}
+	var err error
+	switch {
+	case a.judging.local:
+	case a.judging.snapshot != "":
+		around.snapshot, err = a.readSnapshot(a.judging.snapshot)
+		if err == nil {
+			around.source = around.snapshot
+			around.namespace = cmp.Or(*a.config.Namespace, around.snapshot.Namespace(), around.namespace)
+		}
+	default:
+		var configured bool
+		if configured, err = a.hasKubeconfig(); err == nil && !configured {
+			around.notes = append(around.notes, "No kubeconfig names a cluster, so the input files are all that is known, as with --local.")
+		} else if err == nil {
+			around.live, err = a.connect(ctx, a.config, cluster.LiveOptions{Namespace: around.namespace, Progress: around.progress.show})
+			around.source = around.live
+		}
+	}
+	return around, err
+}
+
+// namespace is that of -n, else of the context. A kubeconfig that cannot be read is reported only where a cluster is needed.
+func (a *app) namespace() string {
+	if *a.config.Namespace != "" {
+		return *a.config.Namespace
+	}
+	if kubeconfig, err := a.config.ToRawKubeConfigLoader().RawConfig(); err == nil {
+		if context := kubeconfig.Contexts[cmp.Or(*a.config.Context, kubeconfig.CurrentContext)]; context != nil && context.Namespace != "" {
+			return context.Namespace
+		}
+	}
+	return "default"
+}
+
+// hasKubeconfig keeps the client from falling back to localhost:8080, or to the cluster that a CI job happens to run in.
+func (a *app) hasKubeconfig() (bool, error) {
+	kubeconfig, err := a.config.ToRawKubeConfigLoader().RawConfig()
+	if err != nil && !errors.Is(err, genericclioptions.ErrEmptyConfig) {
+		return false, err
+	}
+	if *a.config.APIServer != "" || *a.config.ClusterName != "" {
+		return true, nil
+	}
+	name := cmp.Or(*a.config.Context, kubeconfig.CurrentContext)
+	if name == "" {
+		return false, nil
+	}
+	if context := kubeconfig.Contexts[name]; context == nil || kubeconfig.Clusters[context.Cluster] == nil {
+		return false, fmt.Errorf("the kubeconfig has no context %q with a cluster", name)
+	}
+	return true, nil
+}
+
+func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags, options cluster.LiveOptions) (*cluster.Live, error) {
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = "kubectl-gpupolicy/" + a.version
+	config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)
+	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	live, err := cluster.Connect(ctx, config, options)
+	if err == nil {
+		return live, nil
+	}
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("the cluster at %s refuses your credentials: %w", config.Host, err)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return nil, fmt.Errorf("cannot reach the cluster at %s: %w; --local works without it", config.Host, err)
+}
+
+// connectManagement takes only the kubeconfig and the timeout from the flags: the others name the workload cluster.
+func (a *app) connectManagement(ctx context.Context) (*cluster.Live, error) {
+	flags := genericclioptions.NewConfigFlags(true)
+	flags.KubeConfig, flags.Timeout, flags.Context = a.config.KubeConfig, a.config.Timeout, &a.judging.management
+	if kubeconfig, err := flags.ToRawKubeConfigLoader().RawConfig(); err != nil || kubeconfig.Contexts[a.judging.management] == nil {
+		return nil, errors.Join(fmt.Errorf("--management-context: the kubeconfig has no context %q", a.judging.management), err)
+	}
+	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return nil, err
+	}
+	return a.connect(ctx, flags, cluster.LiveOptions{Namespace: namespace})
+}
+
+func (a *app) readSnapshot(name string) (*cluster.Snapshot, error) {
+	if name == "-" {
+		return cluster.ReadSnapshot(stdinName, a.In)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, openError(name, err)
+	}
+	defer func() { _ = file.Close() }()
+	return cluster.ReadSnapshot(name, file)
+}

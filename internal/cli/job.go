@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// manySubjects is the number from which one list of a kind is cheaper than a read of each object.
+const manySubjects = 50
+
+// job is one command's engine, with what it was made from.
+type job struct {
+	*app
+	*surroundings
+	inputs
+	ctx     context.Context
+	options explain.Options
+	engine  *explain.Engine
+	out     *bufio.Writer
+}
+
+// start reads the files, if any are given, and makes the engine.
+func (a *app) start(ctx context.Context, files *fileFlags, findingsOnly bool) (*job, error) {
+	j := &job{app: a, ctx: ctx, out: bufio.NewWriter(a.Out)}
+	var err error
+	if j.options, err = a.judging.options(); err != nil {
+		return nil, err
+	}
+	if files.given() {
+		if j.inputs, err = files.read(a.In); err != nil {
+			return nil, err
+		}
+		if *a.config.Namespace != "" {
+			j.requireNamespace(*a.config.Namespace)
+		}
+	}
+	// With nothing to judge, the input's faults are the answer, and no cluster is needed for it.
+	j.surroundings = &surroundings{progress: &progress{}}
+	if !files.given() || len(j.objects) > 0 {
+		if j.surroundings, err = a.surroundings(ctx); err != nil {
+			return nil, err
+		}
+		if a.judging.management != "" {
+			if j.options.Management, err = a.connectManagement(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	j.options.Source, j.options.Namespace, j.options.FindingsOnly = j.source, j.surroundings.namespace, findingsOnly
+	j.prefetchInputs()
+	j.engine, err = explain.New(j.options, j.objects...)
+	return j, err
+}
+
+func (j *job) prefetchInputs() {
+	if j.live == nil {
+		return
+	}
+	var subjects []schema.GroupKind
+	for _, object := range j.objects {
+		if kind := object.GroupVersionKind().GroupKind(); !slices.Contains(subjects, kind) {
+			subjects = append(subjects, kind)
+		}
+	}
+	j.prefetch(len(j.objects), subjects...)
+}
+
+// prefetch starts the large reads that subjects of these kinds are sure to need.
+func (j *job) prefetch(subjects int, subjectKinds ...schema.GroupKind) {
+	if j.live == nil || subjects == 0 {
+		return
+	}
+	if subjects >= manySubjects {
+		j.live.ExpectMany()
+	}
+	j.live.Prefetch(cluster.Query{Kind: kinds.Deployment}, cluster.Query{Kind: kinds.MutatingWebhooks}, cluster.Query{Kind: kinds.ValidatingWebhooks})
+	if slices.ContainsFunc(subjectKinds, explain.DescribesPods) {
+		j.live.PrefetchFleet()
+	}
+}
+
+// print hands each result to the printer, and shows it to observe.
+func (j *job) print(printer render.Printer, results iter.Seq[*rules.Result], observe func(*rules.Result)) error {
+	for result := range results {
+		// What was evaluated after Ctrl-C rests on reads that were cut off.
+		if err := j.ctx.Err(); err != nil {
+			return err
+		}
+		j.progress.stop()
+		if observe != nil {
+			observe(result)
+		}
+		if err := printer.Print(result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) ending() render.Ending {
+	ending := render.Ending{Components: j.engine.Releases(), Errors: j.faults}
+	ending.Notes, ending.Unread = append(j.notes, j.engine.Notes()...), j.engine.Unread()
+	return ending
+}
+
+// finish ends the report and writes the notes and errors. An input's error fails the command.
+func (j *job) finish(printer render.Printer, ending render.Ending) error {
+	j.progress.stop()
+	if err := j.ctx.Err(); err != nil {
+		return err
+	}
+	if err := printer.Close(ending); err != nil {
+		return err
+	}
+	if err := j.out.Flush(); err != nil {
+		return err
+	}
+	render.Remarks(j.ErrOut, j.stderr, ending)
+	if len(ending.Errors) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func (j *job) requireObjects(files *fileFlags) {
+	if len(j.objects)+len(j.faults) == 0 {
+		j.faults = append(j.faults, files.emptyInput())
+	}
+}
+
+func (j *job) newPrinter(format string, options render.TextOptions) render.DifferencePrinter {
+	if format == formatText {
+		return render.NewText(j.out, j.stdout, options)
+	}
+	return render.NewReport(j.out, format)
+}
