@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
 
@@ -101,7 +102,12 @@ type QueueState struct {
 	State string `json:"state"`
 	// Flavors are by pod set and resource.
 	Flavors map[string]map[string]string `json:"flavors,omitempty"`
+	// MultiKueue tells whether the queue has the admission check that sends its jobs to other clusters.
+	MultiKueue cluster.Presence `json:"-"`
 }
+
+// Elsewhere reports whether the object's pods run on another cluster. The state may be nil.
+func (q *QueueState) Elsewhere() bool { return q != nil && q.MultiKueue == cluster.Found }
 
 // The states of an object in a queue.
 const (

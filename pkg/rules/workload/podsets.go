@@ -74,7 +74,9 @@ func derive(pass *rules.Pass) []rules.Decision {
 			Fix:     "Add the template, or check its indentation.",
 		}}
 	}
-	pass.DerivePods()
+	if !pass.Result.Queue.Elsewhere() {
+		pass.DerivePods()
+	}
 	return nil
 }
 
