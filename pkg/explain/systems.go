@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
 
@@ -17,7 +18,7 @@ func modelled() []rules.System {
 		workload.System(),
 		// fluid
 
-		// kuberay
+		kuberay.System(),
 
 		// kueue
 

@@ -1,0 +1,182 @@
+package kuberay
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const (
+	clusterLabel  = "ray.io/cluster"
+	nodeTypeLabel = "ray.io/node-type"
+	groupLabel    = "ray.io/group"
+)
+
+var derivePods = rules.Rule{
+	ID: "kuberay/pods", Stage: rules.Derive, Kinds: allKinds, Reads: reads(),
+	Doc: "One pod is derived for the head, each worker group and a RayJob's submitter, and meets the rules as a new Pod would. " +
+		"None is derived while the object is suspended outside a queue, or when this cluster's operator does not run it.",
+	Run: derive,
+}
+
+// reads declares all that the package needs of stored Ray objects.
+func reads() []rules.Read {
+	// A submitter's pod belongs to its RayJob through a Job.
+	all := []rules.Read{{Kind: kinds.Job}}
+	for _, kind := range allKinds {
+		l := layouts[kind]
+		workers := l.cluster + ".workerGroupSpecs[*]"
+		all = append(all, rules.Read{
+			Kind:      kind,
+			Templates: []string{l.cluster + ".headGroupSpec.template", workers + ".template", l.own + ".submitterPodTemplate"},
+			Fields: append(l.managedByFields(),
+				l.own+".suspend", l.own+".clusterSelector", l.own+".submissionMode", l.cluster+".suspend", l.cluster+".enableInTreeAutoscaling",
+				workers+".groupName", workers+".replicas", workers+".minReplicas", workers+".maxReplicas", workers+".numOfHosts", workers+".suspend"),
+		})
+	}
+	return all
+}
+
+func derive(pass *rules.Pass) []rules.Decision {
+	l := layouts[pass.Kind]
+	if _, here := whoRuns(pass); !here {
+		return nil
+	}
+	for _, field := range []string{l.own + ".suspend", l.cluster + ".suspend"} {
+		if pass.Get(field) == true && pass.Result.Queue == nil {
+			return []rules.Decision{{
+				Outcome: rules.Note, Field: field, Headline: "is suspended, and has no pods until " + field + " is false",
+				Summary: "There are no pods while " + field + " is true.",
+			}}
+		}
+	}
+	if head := l.cluster + ".headGroupSpec.template"; pass.Get(head) == nil && !l.usesExistingCluster(pass.Object) {
+		return []rules.Decision{{
+			Outcome: rules.Block, Field: head,
+			Summary: "The " + pass.Kind.Kind + " describes no head pod, so no Ray cluster comes of it.", Fix: "Add " + head + ", or check its indentation.",
+		}}
+	}
+	for _, set := range pass.PodSets {
+		// The operator generates the name of a cluster that it makes for a parent.
+		if set.Labels != nil && pass.Kind != rayCluster {
+			set.Labels[clusterLabel] = pass.DerivedName() + "-xxxxx"
+		} else if set.Labels != nil {
+			set.Labels[clusterLabel] = pass.DerivedName()
+		}
+	}
+	pass.DerivePods()
+	if pass.Kind == rayService && pass.Operation == rules.Update {
+		pass.Assume("While a RayService is upgraded, its old and its new cluster exist at once; the pods of one are counted.")
+	}
+	return nil
+}
+
+func (l layout) usesExistingCluster(object *unstructured.Unstructured) bool {
+	return l.submits && len(fieldpath.Map(object.Object, l.own+".clusterSelector")) > 0
+}
+
+// podSets are in Kueue's order: head, worker groups, submitter.
+func (l layout) podSets(object *unstructured.Unstructured) (sets []rules.PodSet) {
+	add := func(set rules.PodSet) {
+		if set.Template = fieldpath.Map(object.Object, set.Path); set.Template != nil {
+			sets = append(sets, set)
+		}
+	}
+	head := l.cluster + ".headGroupSpec.template"
+	if !l.usesExistingCluster(object) {
+		add(rules.PodSet{Name: "head", Count: 1, Path: head, Labels: map[string]string{nodeTypeLabel: "head", groupLabel: "headgroup"}})
+		for i, workers := range fieldpath.List(object.Object, l.cluster+".workerGroupSpecs") {
+			name, hosts := fieldpath.String(workers, "groupName"), number(workers, "numOfHosts", 1)
+			add(rules.PodSet{
+				Name: name, Count: replicas(workers) * hosts, QueuedCount: new(number(workers, "replicas", 0) * hosts),
+				Path:   fieldpath.Index(l.cluster+".workerGroupSpecs", i) + ".template",
+				Labels: map[string]string{nodeTypeLabel: "worker", groupLabel: name},
+			})
+		}
+	}
+	if mode := fieldpath.String(object.Object, l.own+".submissionMode"); !l.submits || (mode != "" && mode != "K8sJobMode") {
+		return sets
+	}
+	submitter := rules.PodSet{Name: "submitter", Count: 1, Path: l.own + ".submitterPodTemplate"}
+	if fieldpath.Map(object.Object, submitter.Path) != nil {
+		add(submitter)
+	} else if len(sets) > 0 {
+		submitter.Path, submitter.Template = "", defaultSubmitter(fieldpath.String(object.Object, head+".spec.containers[0].image"))
+		sets = append(sets, submitter)
+	}
+	return sets
+}
+
+func defaultSubmitter(image string) map[string]any {
+	return map[string]any{"spec": map[string]any{
+		"restartPolicy": "Never",
+		"containers": []any{map[string]any{
+			"name": "ray-job-submitter", "image": image,
+			"resources": map[string]any{"requests": map[string]any{"cpu": "500m", "memory": "200Mi"}},
+		}},
+	}}
+}
+
+// number keeps a count within what the API can store, so that products of two do not overflow.
+func number(workers any, field string, fallback int64) int64 {
+	return min(max(fieldpath.IntOr(workers, field, fallback), 0), math.MaxInt32)
+}
+
+// replicas is the size at which the operator keeps a worker group.
+func replicas(workers any) int64 {
+	if fieldpath.Bool(workers, "suspend") {
+		return 0
+	}
+	return min(max(number(workers, "replicas", 0), number(workers, "minReplicas", 0)), number(workers, "maxReplicas", math.MaxInt32))
+}
+
+var autoscaledSize = rules.Rule{
+	ID: "kuberay/autoscaled-replicas", Stage: rules.Validate, Kinds: []schema.GroupKind{rayCluster},
+	Doc: "Applying a file undoes the size that Ray's autoscaler gave a worker group. " +
+		"The list of groups is replaced whole, so leaving replicas out does not keep the stored size.",
+	Run: checkAutoscaledSize,
+}
+
+func checkAutoscaledSize(pass *rules.Pass) (decisions []rules.Decision) {
+	const autoscaling, groups = "spec.enableInTreeAutoscaling", "spec.workerGroupSpecs"
+	if pass.Old == nil || !fieldpath.Bool(pass.Old.Object, autoscaling) || pass.Get(autoscaling) != true {
+		return nil
+	}
+	var applied map[string]any
+	// Without a readable record of the last apply, any stored size may be the autoscaler's.
+	_ = json.Unmarshal([]byte(pass.Old.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied)
+	for i, workers := range fieldpath.List(pass.Object.Object, groups) {
+		name := fieldpath.String(workers, "groupName")
+		stored := workerGroup(pass.Old.Object, name)
+		size := number(stored, "replicas", 0)
+		if stored == nil || size == number(workers, "replicas", 0) || replicas(stored) == replicas(workers) ||
+			fieldpath.Get(workerGroup(applied, name), "replicas") == float64(size) {
+			continue
+		}
+		field := fieldpath.Index(groups, i) + ".replicas"
+		change := fmt.Sprintf("worker group %s from %d to %d replicas and undoes Ray's autoscaler", name, replicas(stored), replicas(workers))
+		decisions = append(decisions, rules.Decision{
+			Outcome: rules.Warn, Field: field, Headline: "is admitted, but that takes " + change, Summary: "Applying this takes " + change + ".",
+			Fix:   fmt.Sprintf("Write replicas: %d for this apply, or make your deployment tool ignore the field. Leaving it out resets it too.", size),
+			Edits: []rules.Edit{{Field: field, Value: size}},
+		})
+	}
+	return decisions
+}
+
+func workerGroup(cluster map[string]any, name string) any {
+	for _, workers := range fieldpath.List(cluster, "spec.workerGroupSpecs") {
+		if fieldpath.String(workers, "groupName") == name {
+			return workers
+		}
+	}
+	return nil
+}
