@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
@@ -16,7 +17,7 @@ func modelled() []rules.System {
 	return []rules.System{
 		inputSystem(),
 		workload.System(),
-		// fluid
+		fluid.System(),
 
 		kuberay.System(),
 

@@ -45,6 +45,18 @@ func Memo[T any](evaluator Evaluator, key any, compute func() T) T {
 	return value
 }
 
+// Once is Memo for one pass, so that several rules can share one piece of work.
+func Once[T any](pass *Pass, key any, compute func() T) T {
+	value, known := pass.once[key].(T)
+	if !known {
+		if value = compute(); pass.once == nil {
+			pass.once = map[any]any{}
+		}
+		pass.once[key] = value
+	}
+	return value
+}
+
 // Pass is one object on its way through the stages. Objects share their maps
 // and lists, so a rule changes nothing in place: it calls Set.
 type Pass struct {
@@ -73,6 +85,7 @@ type Pass struct {
 	// Derived takes the objects that follow from this one. They are evaluated after the last stage.
 	Derived []Derived
 
+	once  map[any]any
 	pod   *corev1.Pod
 	podOf *unstructured.Unstructured
 }

@@ -43,6 +43,10 @@ func checkPod(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	for i, term := range all {
 		for j, expression := range term.MatchExpressions {
+			// Who adds an expression answers for it.
+			if _, added := pass.Result.AdditionOf(expression); added {
+				continue
+			}
 			if fault, fix := malformed(expression); fault != "" {
 				decisions = append(decisions, rules.Decision{
 					Outcome: rules.Deny, Field: fieldpath.Index(fieldpath.Index(rules.RequiredTermsField, i)+".matchExpressions", j),

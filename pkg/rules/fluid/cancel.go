@@ -1,0 +1,62 @@
+package fluid
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// cancelled reports whether a tier's key in the pod switches cache affinity off.
+func (c *call) cancelled() bool {
+	key, field := c.findTierKey()
+	if key == "" {
+		return false
+	}
+	var names []string
+	for _, m := range c.mounts {
+		names = append(names, m.ref.Name)
+	}
+	source, fix := "the pod selects on "+key, fmt.Sprintf("Remove %s from %s, or write the cache's term yourself: %s In [\"true\"].", key, c.podInGit(), c.mounts[0].key(c.pass, cacheKeyPrefix))
+	for _, addition := range slices.Concat(c.pass.Result.Additions, c.additions) {
+		if addition.Requirement.Key == key && addition.Part != rules.Toleration {
+			source = fmt.Sprintf("%s is in the pod, from %s", key, cmp.Or(addition.Cause, addition.By))
+			fix = fmt.Sprintf("Write the cache's term yourself in %s: %s In [\"true\"].", c.podInGit(), c.mounts[0].key(c.pass, cacheKeyPrefix))
+		}
+	}
+	lost := "adds no cache affinity"
+	if slices.ContainsFunc(c.mounts, c.isRequired) {
+		lost += ", not even the required one,"
+	}
+	c.decide(ruleCancelled, rules.Decision{
+		Outcome: rules.Warn, Field: field, Fix: fix,
+		Summary: fmt.Sprintf("Fluid %s for %s %s, because %s, which is one of its tiers.", lost, phrase.Plural(len(names), "dataset", "datasets"), phrase.And(names), source),
+	})
+	return true
+}
+
+func (c *call) findTierKey() (key, field string) {
+	for _, list := range []struct{ field, term string }{{rules.PreferredTermsField, "preference"}, {rules.RequiredTermsField, ""}} {
+		for i, term := range fieldpath.List(c.pod, list.field) {
+			for j, expression := range fieldpath.List(term, fieldpath.Child(list.term, "matchExpressions")) {
+				if key := fieldpath.String(expression, "key"); c.profile.isTier(key) {
+					return key, fieldpath.Index(fieldpath.Child(fieldpath.Index(list.field, i), list.term)+".matchExpressions", j)
+				}
+			}
+		}
+	}
+	// Upstream returns before it looks at the selector of a pod whose node affinity requires nothing.
+	if affinity := fieldpath.Map(c.pod, affinityField); affinity != nil && affinity["requiredDuringSchedulingIgnoredDuringExecution"] == nil {
+		return "", ""
+	}
+	for _, key := range slices.Sorted(maps.Keys(fieldpath.Map(c.pod, "spec.nodeSelector"))) {
+		if c.profile.isTier(key) {
+			return key, fieldpath.Key("spec.nodeSelector", key)
+		}
+	}
+	return "", ""
+}
