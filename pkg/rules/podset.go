@@ -40,6 +40,8 @@ type PodSet struct {
 	Additions []Addition
 	// Labels are what the controller adds to each pod. They also tell which set a stored pod is from.
 	Labels map[string]string
+	// Makes, if set, tells that in place of Labels, from the stored pod's labels.
+	Makes func(podLabels map[string]string) bool
 }
 
 // Paths maps paths in one of the set's pods to paths in the object that describes it.
@@ -130,7 +132,7 @@ func (p *Pass) OwnerTemplates() []OwnerTemplate {
 	for _, owner := range p.Cluster.Owners(p.Object) {
 		sets := p.PodSetsOf(owner)
 		for _, set := range sets {
-			if len(sets) == 1 || hasAll(labels, set.Labels) {
+			if len(sets) == 1 || set.made(labels) {
 				templates = append(templates, OwnerTemplate{Owner: owner, PodSet: set})
 				break
 			}
@@ -139,8 +141,11 @@ func (p *Pass) OwnerTemplates() []OwnerTemplate {
 	return templates
 }
 
-func hasAll(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
+func (s PodSet) made(labels map[string]string) bool {
+	if s.Makes != nil {
+		return s.Makes(labels)
+	}
+	for key, value := range s.Labels {
 		if labels[key] != value {
 			return false
 		}
