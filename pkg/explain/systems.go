@@ -8,6 +8,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
@@ -25,7 +26,7 @@ func modelled() []rules.System {
 
 		// placement
 
-		// grove
+		grove.System(),
 
 		// clusterapi
 
