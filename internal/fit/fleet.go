@@ -80,6 +80,10 @@ func (f *Fleet) loaded() *tenants {
 		return f.tenants
 	}
 	f.tenants = newTenants()
+	if len(f.Nodes) == 0 {
+		f.tenants.complete = f.AllNodes
+		return f.tenants
+	}
 	f.tenants.complete = f.view.EachPod(func(pod *corev1.Pod) {
 		node := f.byName[pod.Spec.NodeName]
 		if node == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {

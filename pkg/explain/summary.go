@@ -55,6 +55,9 @@ func summarize(result *rules.Result) {
 		for i := range candidate.Decisions {
 			decision := &candidate.Decisions[i]
 			strength := claim(candidate, decision)
+			if result.Operation == rules.Stored && holder == result && candidate != result && strongest == claimLeads {
+				continue // What holds a stored object now comes before the denial of a pod that it might make.
+			}
 			sameLevel := strength == strongest && strength != noClaim
 			if strength > strongest || (sameLevel && candidate == holder && strength == claimLeads) ||
 				(sameLevel && strength == claimChange && result.Lead.Headline == "" && decision.Headline != "") {

@@ -10,6 +10,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
 
@@ -24,7 +25,7 @@ func modelled() []rules.System {
 
 		// kueue
 
-		// placement
+		placement.System(),
 
 		grove.System(),
 

@@ -1,0 +1,289 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// findingKey tells apart the pods that share an evaluation but not the words for it.
+type findingKey struct {
+	author              *rules.Pass
+	owner               cluster.Ref
+	template, additions string
+}
+
+// noFit explains why no node fits. The pods of one owner share the answer.
+func (s *subject) noFit(found *evaluation) rules.Decision {
+	key := findingKey{author: s.Pass}
+	if owner, owned := cluster.OwnerOf(s.Object); owned && s.stored && !s.Trial {
+		key = findingKey{owner: owner, template: s.source().template, additions: fmt.Sprint(s.Result.Additions)}
+	}
+	decision, known := found.findings[key]
+	if !known {
+		decision = s.explainNoFit(found)
+	}
+	if key.author == nil {
+		found.findings[key] = decision
+	}
+	decision.Because = slices.Clip(decision.Because)
+	return decision
+}
+
+func (s *subject) explainNoFit(found *evaluation) rules.Decision {
+	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block}
+	busy := found.groups((*fit.Group).OnlyBusy)
+	conflict := found.conflict(len(busy) == 0)
+	if i := slices.IndexFunc(found.Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }); i >= 0 {
+		conflict = found.Constraints[i : i+1]
+	}
+	cause := s.wordConflict(conflict)
+	var more []string
+	if len(busy) > 0 {
+		decision.Rule = busyRule
+		cause, decision.Because = s.wordBusy(found, busy, conflict, cause)
+	} else if len(conflict) > 1 {
+		more = append(more, eachAlone(found, conflict))
+	}
+	decision.Field = conflict[len(conflict)-1].Field
+	for _, c := range conflict {
+		if from := s.originOf(c); from.addition != nil && from.addition.Cause != "" {
+			more = append(more, fmt.Sprintf("%s requires %s because of %s.", capital(from.by), c.Text, from.addition.Cause))
+		} else if from.own {
+			decision.Field = c.Field
+		}
+	}
+	decision.Headline = s.state() + ": " + cause
+	decision.Summary = strings.Join(append([]string{capital(cause) + "."}, more...), " ")
+	if !s.fleet.AllNodes {
+		decision.Outcome, decision.Fix = rules.Unknown, s.HowToSupply()
+		decision.Headline = "fits none of the nodes in view: " + cause
+		decision.Summary += " There may be other nodes: " + s.missing(cluster.Ref{Kind: kinds.Node}) + "."
+		return decision
+	}
+	decision.Fix, decision.Edits = s.fix(found, conflict, len(busy) > 0)
+	if len(busy) > 0 && s.mayPreempt(busy) {
+		decision.Outcome, decision.Headline = rules.Unknown, "starts only if it preempts other pods: "+cause
+		decision.Summary += " Its priority may let it preempt them, which is not modelled."
+	}
+	return decision
+}
+
+func (s *subject) state() string {
+	switch {
+	case s.stored:
+		return "is Pending"
+	case s.pod.Spec.NodeName != "":
+		return "will not start"
+	}
+	return "will be Pending"
+}
+
+func capital(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// wordConflict gives "no node has both 8 free GPUs and a cache of dataset imagenet".
+func (s *subject) wordConflict(conflict []*fit.Constraint) string {
+	if only := conflict[0]; len(conflict) == 1 && only.Fault != "" {
+		return only.Fault
+	} else if len(conflict) == 1 && only.Kind == fit.Resource {
+		if size := s.wordSize(only.Need); size != "" {
+			return size
+		}
+	}
+	var needs, others, barriers []string
+	for _, c := range conflict {
+		switch c.Kind {
+		case fit.Taint:
+			barriers = append(barriers, "has the untolerated taint "+c.Taint.ToString())
+		case fit.Cordon:
+			barriers = append(barriers, "is cordoned")
+		case fit.Resource:
+			needs = append(needs, s.wordConstraint(c, conflict))
+		default:
+			others = append(others, s.wordConstraint(c, conflict))
+		}
+	}
+	wants := slices.Concat(needs, others)
+	switch {
+	case len(wants) == 0:
+		return "every node " + fewOr(barriers)
+	case len(barriers) > 0:
+		return "every node with " + phrase.And(wants) + " " + fewOr(barriers)
+	case len(wants) == 2:
+		return "no node has both " + phrase.And(wants)
+	}
+	return "no node has " + phrase.And(wants) + s.closeLabel(conflict)
+}
+
+func fewOr(barriers []string) string {
+	const shown = 3
+	if len(barriers) > shown {
+		barriers = append(barriers[:shown-1:shown-1], "has another such taint")
+	}
+	return phrase.Or(barriers)
+}
+
+// wordConstraint names origins when two parties steer the pod apart.
+func (s *subject) wordConstraint(c *fit.Constraint, conflict []*fit.Constraint) string {
+	from := s.originOf(c)
+	if from.addition != nil && from.addition.Meaning != "" && c.Alternatives == nil {
+		return from.addition.Meaning
+	}
+	contested := c.Kind != fit.Resource && slices.ContainsFunc(conflict, func(other *fit.Constraint) bool {
+		return other.Kind <= fit.Affinity && s.originOf(other).by != from.by
+	})
+	if contested || (!from.own && c.Kind != fit.Repelled && c.Need.Resource != corev1.ResourcePods) {
+		return c.Text + " (from " + from.by + ")"
+	}
+	return c.Text
+}
+
+// wordSize is empty if some node is large enough.
+func (s *subject) wordSize(need fit.Amount) string {
+	largest := fit.Amount{Resource: need.Resource}
+	var offered []string
+	for _, node := range s.fleet.Nodes {
+		largest.Value = max(largest.Value, node.Allocatable.Of(need.Resource))
+		for _, amount := range node.Allocatable {
+			if name := string(amount.Resource); fit.IsExtended(amount.Resource) && !slices.Contains(offered, name) {
+				offered = append(offered, name)
+			}
+		}
+	}
+	switch {
+	case largest.Value >= need.Value:
+		return ""
+	case largest.Value > 0:
+		return fmt.Sprintf("no node is that large: it needs %s, and the largest has %s", need, largest.Quantity())
+	case len(offered) > 0 && fit.IsExtended(need.Resource):
+		return fmt.Sprintf("no node offers %s, only %s", need.Resource, phrase.Few(offered))
+	}
+	return "no node offers " + string(need.Resource)
+}
+
+// closeLabel names the values that nodes do have for a label that none matches.
+func (s *subject) closeLabel(conflict []*fit.Constraint) string {
+	wanted := conflict[0].Requirement
+	if len(conflict) > 1 || wanted.Operator != corev1.NodeSelectorOpIn || len(wanted.Values) == 0 {
+		return ""
+	}
+	var values []string
+	for _, node := range s.fleet.Nodes {
+		if value, present := node.Labels[wanted.Key]; present {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	if meant, near := suggest.Close(wanted.Values[0], slices.Compact(slices.Clone(values))); near {
+		return ", though some have " + meant
+	} else if len(values) > 0 {
+		return ", only " + phrase.Few(slices.Compact(values))
+	}
+	return ""
+}
+
+func eachAlone(found *evaluation, conflict []*fit.Constraint) string {
+	var parts []string
+	for _, c := range conflict {
+		if c.Kind != fit.Taint && c.Kind != fit.Cordon {
+			passing := names(nodesOf(found.groups(func(g *fit.Group) bool { return !g.Fails(c) })))
+			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), c.Text))
+		}
+	}
+	if len(parts) == 0 {
+		return "Waiting does not help unless that changes."
+	}
+	return "Taken one at a time, " + strings.Join(parts, "; ") + "."
+}
+
+// wordBusy tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
+func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit.Constraint, cause string) (string, []rules.Evidence) {
+	short, nodes := busy[0].Failures[0].Constraint, slices.Clone(busy[0].Nodes)
+	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
+		return cmp.Compare(found.Free(b, short.Need.Resource), found.Free(a, short.Need.Resource))
+	})
+	var evidence []rules.Evidence
+	var holders []string
+	for _, node := range nodes[:min(len(nodes), 3)] {
+		if fact, who := holding(found, short, node); len(who) > 0 {
+			evidence, holders = append(evidence, rules.Fact(cluster.Ref{Kind: kinds.Node, Name: node.Name}, fact)), append(holders, who...)
+		}
+	}
+	all := nodesOf(busy)
+	if free, most := freeOn(found, all, short.Need.Resource); fit.IsExtended(short.Need.Resource) && free >= short.Need.Value && most < short.Need.Value {
+		return fmt.Sprintf("%s; %d are free but scattered, at most %d on one node", cause, free, most), evidence
+	}
+	if conflict[0].Fault != "" || len(holders) == 0 {
+		return cause, evidence
+	}
+	slices.Sort(holders)
+	if len(all) > len(evidence) {
+		return fmt.Sprintf("%s; the %d nodes that could take it are busy", cause, len(all)), evidence
+	}
+	return fmt.Sprintf("%s; %s %s busy with %s", cause, phrase.And(names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
+}
+
+func freeOn(found *evaluation, nodes []*fit.Node, name corev1.ResourceName) (total, most int64) {
+	for _, node := range nodes {
+		free := max(found.Free(node, name), 0)
+		total, most = total+free, max(most, free)
+	}
+	return total, most
+}
+
+func holding(found *evaluation, short *fit.Constraint, node *fit.Node) (fact string, holders []string) {
+	blockers, name := slices.Clone(short.Blockers(node)), short.Need.Resource
+	slices.SortFunc(blockers, func(a, b *fit.Resident) int {
+		return cmp.Or(cmp.Compare(b.Requests.Of(name), a.Requests.Of(name)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	var shares []string
+	for _, pod := range blockers {
+		holder := pod.Namespace + "/" + pod.Name
+		holders = append(holders, holder)
+		if short.Kind == fit.Resource && name != corev1.ResourcePods {
+			holder += " (" + fit.Amount{Resource: name, Value: pod.Requests.Of(name)}.Quantity() + ")"
+		}
+		if pod.Terminating {
+			holder += " (terminating)"
+		}
+		shares = append(shares, holder)
+	}
+	if short.Kind != fit.Resource {
+		return "is ruled out by " + phrase.Few(shares), holders
+	}
+	free := fit.Amount{Resource: name, Value: max(found.Free(node, name), 0)}
+	return fmt.Sprintf("has %s of %s free; in use by %s", free.Quantity(), fit.Amount{Resource: name, Value: node.Allocatable.Of(name)}, phrase.Few(shares)), holders
+}
+
+// mayPreempt is for new pods. Of a stored one the scheduler has already said so, by nominating a node.
+func (s *subject) mayPreempt(busy []*fit.Group) bool {
+	if s.stored || s.pod.Spec.PriorityClassName == "" || s.pod.Spec.NodeName != "" {
+		return false
+	}
+	class, presence := s.Cluster.Get(cluster.Ref{Kind: priorityClassKind, Name: s.pod.Spec.PriorityClassName})
+	if presence != cluster.Found || fieldpath.String(class.Object, "preemptionPolicy") == string(corev1.PreemptNever) {
+		return presence == cluster.Unknown
+	}
+	priority := fieldpath.IntOr(class.Object, "value", 0)
+	return slices.ContainsFunc(busy, func(g *fit.Group) bool {
+		return slices.ContainsFunc(g.Nodes, func(node *fit.Node) bool {
+			return slices.ContainsFunc(g.Failures[0].Blockers(node), func(r *fit.Resident) bool { return int64(r.Priority) < priority })
+		})
+	})
+}

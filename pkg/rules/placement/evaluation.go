@@ -1,0 +1,185 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// evaluation is one template held against every node. Pods with the same constraints share it.
+type evaluation struct {
+	*fit.Check
+	fitting  []*fit.Node
+	feasible []string
+	// rejected has the nearest miss first.
+	rejected []*fit.Group
+	reported []rules.RejectedNodes
+	// findings are by author, since they name it.
+	findings map[findingKey]rules.Decision
+}
+
+// absence picks pods on nodes that do not count. Its name tells one choice from another.
+type absence struct {
+	name string
+	gone func(*fit.Resident) bool
+}
+
+type evaluationKey struct{ signature, absence string }
+
+func (s *shared) evaluate(query fit.Query, without absence) *evaluation {
+	query.Gone = without.gone
+	key := evaluationKey{s.fleet.Signature(query), without.name}
+	if known := s.evaluations[key]; known != nil {
+		return known
+	}
+	made := &evaluation{Check: s.fleet.Check(query), feasible: []string{}, findings: map[findingKey]rules.Decision{}}
+	for _, group := range made.Groups() {
+		if len(group.Failures) == 0 {
+			made.fitting, made.feasible = group.Nodes, names(group.Nodes)
+		} else {
+			made.rejected = append(made.rejected, group)
+		}
+	}
+	slices.SortStableFunc(made.rejected, func(a, b *fit.Group) int {
+		return cmp.Or(distance(a)-distance(b), len(b.Nodes)-len(a.Nodes))
+	})
+	s.evaluations[key] = made
+	return made
+}
+
+// distance is how far nodes are from fitting. What a node is built of is hardest to change.
+func distance(group *fit.Group) (sum int) {
+	for _, failure := range group.Failures {
+		switch {
+		case failure.Busy:
+			sum += 2
+		case failure.Kind == fit.Resource:
+			sum += 7
+		default:
+			sum += 3
+		}
+	}
+	return sum
+}
+
+func names(nodes []*fit.Node) []string {
+	all := make([]string, len(nodes))
+	for i, node := range nodes {
+		all[i] = node.Name
+	}
+	return all
+}
+
+func nodesOf(groups []*fit.Group) (nodes []*fit.Node) {
+	for _, group := range groups {
+		nodes = append(nodes, group.Nodes...)
+	}
+	slices.SortFunc(nodes, func(a, b *fit.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func (e *evaluation) groups(keep func(*fit.Group) bool) []*fit.Group {
+	return slices.DeleteFunc(slices.Clone(e.rejected), func(g *fit.Group) bool { return !keep(g) })
+}
+
+func (e *evaluation) rejectedNodes() []rules.RejectedNodes {
+	if e.reported == nil {
+		for _, group := range e.rejected {
+			entry := rules.RejectedNodes{Nodes: names(group.Nodes)}
+			for _, failure := range group.Failures {
+				entry.Reasons = append(entry.Reasons, failure.Reason())
+			}
+			e.reported = append(e.reported, entry)
+		}
+	}
+	return e.reported
+}
+
+// funnel takes what others added last, so that it shows what the author's own constraints leave.
+func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (steps []rules.FunnelStep) {
+	remaining := slices.Clone(e.rejected)
+	for _, added := range []bool{false, true} {
+		for _, constraint := range e.Constraints {
+			fails := func(g *fit.Group) bool { return g.Fails(constraint) }
+			if !slices.ContainsFunc(e.rejected, fails) {
+				continue
+			}
+			if from := originOf(constraint); (from.addition != nil) == added {
+				for _, group := range remaining {
+					if fails(group) {
+						total -= len(group.Nodes)
+					}
+				}
+				remaining = slices.DeleteFunc(remaining, fails)
+				steps = append(steps, rules.FunnelStep{Constraint: constraint.Text, SetBy: from.by, Left: total})
+			}
+		}
+	}
+	return steps
+}
+
+// conflict returns a smallest set of constraints that together leave no node.
+// With lasting, a node that is merely busy passes.
+func (e *evaluation) conflict(lasting bool) []*fit.Constraint {
+	leavesNone := func(set ...*fit.Constraint) bool {
+		return !slices.ContainsFunc(e.rejected, func(g *fit.Group) bool {
+			return !slices.ContainsFunc(g.Failures, func(f fit.Failure) bool { return (!lasting || !f.Busy) && slices.Contains(set, f.Constraint) })
+		})
+	}
+	all := slices.DeleteFunc(slices.Clone(e.Constraints), func(c *fit.Constraint) bool {
+		return !slices.ContainsFunc(e.rejected, func(g *fit.Group) bool { return g.Fails(c) })
+	})
+	for _, constraint := range all {
+		if leavesNone(constraint) {
+			return []*fit.Constraint{constraint}
+		}
+	}
+	for i := range all {
+		for _, second := range all[i+1:] {
+			if leavesNone(all[i], second) {
+				return []*fit.Constraint{all[i], second}
+			}
+		}
+	}
+	// Beyond pairs, a set from which nothing can be dropped will do.
+	for i := len(all) - 1; i >= 0; i-- {
+		if fewer := slices.Delete(slices.Clone(all), i, i+1); leavesNone(fewer...) {
+			all = fewer
+		}
+	}
+	return all
+}
+
+// room returns the most copies of the pod that fit at once.
+func (e *evaluation) room() (total int64) {
+	for _, node := range e.fitting {
+		total += e.Room(node)
+	}
+	for _, key := range e.Exclusive() {
+		domains, unkeyed := map[string]bool{}, int64(0)
+		for _, node := range e.fitting {
+			if value, keyed := node.Labels[key]; keyed {
+				domains[value] = true
+			} else {
+				unkeyed += e.Room(node)
+			}
+		}
+		total = min(total, int64(len(domains))+unkeyed)
+	}
+	return total
+}
+
+func change(before, after []string) *rules.NodeChange {
+	beyond := func(some, others []string) []string {
+		return slices.DeleteFunc(slices.Clone(some), func(name string) bool {
+			_, found := slices.BinarySearch(others, name)
+			return found
+		})
+	}
+	if slices.Equal(before, after) {
+		return nil
+	}
+	return &rules.NodeChange{Gained: beyond(after, before), Lost: beyond(before, after)}
+}

@@ -1,0 +1,192 @@
+package placement
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const (
+	limitRangerAnnotation = "kubernetes.io/limit-ranger"
+	someWebhook           = "an unidentified webhook"
+)
+
+// origin is who set a constraint.
+type origin struct {
+	by string
+	// own is set if the author wrote it.
+	own      bool
+	addition *rules.Addition
+}
+
+// source is the object in git in which a pod is described.
+type source struct {
+	object, old *unstructured.Unstructured
+	name        string
+	// template is the path of the pod in a result of the object.
+	template string
+	// field maps a path in the pod to one in the object.
+	field func(string) (string, bool)
+	// madeFrom is the template that a stored pod was made from, if that is in view.
+	madeFrom map[string]any
+	// exists is set if the cluster has the object.
+	exists bool
+}
+
+func (s *subject) source() *source {
+	if s.authored != nil {
+		return s.authored
+	}
+	root := s.Root()
+	s.authored = &source{name: s.Author(), object: s.Object, exists: root.Operation != rules.Create, field: s.RootField}
+	if !s.stored {
+		s.authored.object, s.authored.old, s.authored.template = &unstructured.Unstructured{Object: root.Result.Before}, root.Old, s.Result.Template
+	} else if templates := s.OwnerTemplates(); len(templates) > 0 {
+		last := templates[len(templates)-1]
+		within := &rules.Pass{Parent: &rules.Pass{}, Paths: last.Paths()}
+		s.authored.object, s.authored.template, s.authored.field, s.authored.madeFrom = last.Owner, last.Path, within.RootField, templates[0].Template
+	} else if owner, owned := cluster.OwnerOf(s.Object); owned {
+		s.authored.name, s.authored.field = owner.Kind.Kind+" "+owner.Name, func(string) (string, bool) { return "", false }
+	}
+	if root.Operation == rules.Stored {
+		s.authored.old = s.authored.object
+	}
+	return s.authored
+}
+
+// get returns what the author wrote at a path of the pod.
+func (o *source) get(field string) any {
+	if mapped, exact := o.field(field); exact {
+		return fieldpath.Get(o.object.Object, mapped)
+	}
+	return nil
+}
+
+// fromTemplate returns what admission, webhooks aside, makes of the template that a stored pod came from.
+func (s *subject) fromTemplate() *fit.Finished {
+	if template := s.source().madeFrom; s.written == nil && template != nil {
+		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: template})
+		pod.Namespace = s.pod.Namespace
+		s.written = new(fit.Finish(pod, s.Cluster))
+	}
+	return s.written
+}
+
+func (s *subject) originOf(c *fit.Constraint) origin {
+	switch {
+	case c.Kind == fit.Cordon || c.Kind == fit.Taint || c.Need.Resource == corev1.ResourcePods:
+		return origin{by: "the nodes"}
+	case c.Kind == fit.Repelled:
+		return origin{by: "other pods"}
+	case c.Kind == fit.Volume:
+		return origin{by: c.Object.Kind.Kind + " " + c.Object.Name}
+	case c.Kind == fit.Resource:
+		return s.requestOrigin(c.Need.Resource)
+	case c.Requirement.Key != "":
+		return s.requirementOrigin(c)
+	case c.Alternatives != nil:
+		return s.alternativesOrigin(c)
+	}
+	return s.byAuthor()
+}
+
+func (s *subject) byAuthor() origin { return origin{by: s.source().name, own: true} }
+
+func added(addition rules.Addition) origin {
+	if addition.Probably {
+		return origin{by: "probably " + addition.By, addition: &addition}
+	}
+	return origin{by: addition.By, addition: &addition}
+}
+
+func (s *subject) requestOrigin(name corev1.ResourceName) origin {
+	finished := &s.finished
+	if s.stored {
+		finished = s.fromTemplate()
+	}
+	switch {
+	case finished == nil && strings.Contains(s.pod.Annotations[limitRangerAnnotation], string(name)):
+		return origin{by: "probably a LimitRange"}
+	case finished == nil:
+		return s.byAuthor()
+	case finished.Defaulted[name] != "":
+		return origin{by: "LimitRange " + finished.Defaulted[name]}
+	}
+	requested, overhead := fit.AmountsOf(fit.Requests(finished.Pod)).Of(name), fit.AmountsOf(finished.Pod.Spec.Overhead).Of(name)
+	switch {
+	case requested == 0 && s.pod.Annotations[limitRangerAnnotation] != "":
+		return origin{by: "probably a LimitRange"}
+	case requested == 0:
+		return origin{by: "probably " + someWebhook}
+	case overhead > 0 && finished.RuntimeClass != nil:
+		return origin{by: s.source().name + " and RuntimeClass " + finished.RuntimeClass.Name, own: requested > overhead}
+	}
+	return s.byAuthor()
+}
+
+func (s *subject) requirementOrigin(c *fit.Constraint) origin {
+	if addition, found := s.Result.AdditionOf(c.Requirement); found {
+		return added(addition)
+	}
+	template, field := s.after(), "nodeSelector"
+	if s.stored {
+		template = s.source().madeFrom
+	}
+	written := fieldpath.Strings(template, "spec.nodeSelector")[c.Requirement.Key] == strings.Join(c.Requirement.Values, "") && template != nil
+	if c.Kind == fit.Affinity {
+		written, field = hasExpression(terms.Read(fieldpath.Get(template, rules.RequiredTermsField)), c.Requirement), "affinity"
+	}
+	if written {
+		return s.byAuthor()
+	}
+	class, ref, presence := fit.RuntimeClassOf(s.pod, s.Cluster)
+	switch {
+	case c.Kind == fit.Selector && class != nil && class.Scheduling != nil && class.Scheduling.NodeSelector[c.Requirement.Key] == c.Requirement.Values[0]:
+		return origin{by: ref.String()}
+	case c.Kind == fit.Selector && presence == cluster.Unknown && template != nil:
+		return origin{by: "probably " + ref.String()}
+	case template != nil || s.unowned(field):
+		return origin{by: someWebhook}
+	}
+	return origin{by: "probably " + s.source().name, own: true}
+}
+
+func hasExpression(all []corev1.NodeSelectorTerm, wanted corev1.NodeSelectorRequirement) bool {
+	return slices.ContainsFunc(all, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return terms.Equal(e, wanted) })
+	})
+}
+
+// unowned reports whether no field manager owns a field of the pod's spec, which means that admission added it.
+func (s *subject) unowned(field string) bool {
+	managers := fieldpath.List(s.Object.Object, "metadata.managedFields")
+	return len(managers) > 0 && !slices.ContainsFunc(managers, func(entry any) bool { return fieldpath.Get(entry, "fieldsV1.f:spec.f:"+field) != nil })
+}
+
+func (s *subject) alternativesOrigin(c *fit.Constraint) origin {
+	if owner, _ := cluster.OwnerOf(s.Object); owner.Kind == kinds.DaemonSet {
+		return origin{by: "the DaemonSet controller"}
+	}
+	for _, term := range c.Alternatives {
+		for _, expression := range term.MatchExpressions {
+			if addition, found := s.Result.AdditionOf(expression); found {
+				from := added(addition)
+				from.by, from.own = s.source().name+" and "+from.by, true
+				return from
+			}
+		}
+	}
+	if template := s.source().madeFrom; template != nil && fieldpath.Get(template, rules.RequiredTermsField) == nil {
+		return origin{by: someWebhook}
+	}
+	return s.byAuthor()
+}

@@ -1,0 +1,82 @@
+// Package placement models the way from a pod to a node: the API server's checks of its
+// resources, the scheduler's filters, who set each constraint, and what would free a node.
+package placement
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// The rules of the Place stage for pods. One assessment of the pod answers for all of them.
+const (
+	noNodeRule     = "placement/no-node"
+	busyRule       = "placement/busy"
+	rolloutRule    = "placement/own-rollout"
+	partialRule    = "placement/partial"
+	gatedRule      = "placement/gated"
+	schedulerRule  = "placement/scheduler"
+	notStartedRule = "placement/not-started"
+	stateRule      = "placement/state"
+)
+
+var pods = []schema.GroupKind{kinds.Pod}
+
+// System returns the rules.
+func System() rules.System {
+	return rules.System{Rules: []rules.Rule{
+		invalidResources, limitRange, runtimeClass, resourceQuota,
+		placeRule(noNodeRule, filterReads, "No node passes the scheduler's filters, and none would if other pods went. "+
+			"Every constraint is held against every node, and traced to whoever set it. The fix is tried on the object in git before it is offered.\n\n"+
+			"Not modelled: preemption, limits on attached volumes, storage capacity, the allocation of device claims, "+
+			"other scheduler profiles, and optional admission plugins."),
+		placeRule(busyRule, priorityReads, "Nodes would fit the pod, but other pods hold what it needs. "+
+			"The rule names them, and tells when enough is free in all but scattered over several nodes."),
+		placeRule(rolloutRule, rolloutReads, "A Deployment's new pod needs what its old pods hold, and its strategy stops no old pod before a new one is ready."),
+		placeRule(partialRule, nil, "The nodes have room for only some of a workload's pods at once. Each template is counted on its own."),
+		placeRule(gatedRule, nil, "The scheduler does not look at a pod while it has a scheduling gate."),
+		placeRule(schedulerRule, statusReads, "The scheduler's own message is the answer. "+
+			"That is so when nodes are not in view, when it finds no node where the model finds one, and when the pod has another scheduler."),
+		placeRule(notStartedRule, eventReads, "The pod has a node but does not run. The reason is the kubelet's, from the pod's status or else its events."),
+		placeRule(stateRule, nil, "Says where a stored pod runs when nothing holds it back."),
+		notCreated, workloadState,
+	}}
+}
+
+func placeRule(id string, reads []rules.Read, doc string) rules.Rule {
+	return rules.Rule{ID: id, Stage: rules.Place, Kinds: pods, Reads: reads, Doc: doc, Run: func(pass *rules.Pass) (own []rules.Decision) {
+		shared := sharedBy(pass)
+		if shared.assessed != pass {
+			// A fault in the assessment is reported by the first rule alone.
+			shared.assessed, shared.decisions = pass, nil
+			decisions := assess(pass, shared)
+			shared.assessed, shared.decisions = pass, decisions
+		}
+		for _, decision := range shared.decisions {
+			if decision.Rule == id {
+				own = append(own, decision)
+			}
+		}
+		return own
+	}}
+}
+
+// shared is what the pods of one report have in common.
+type shared struct {
+	fleet       *fit.Fleet
+	evaluations map[evaluationKey]*evaluation
+	// assessed is the latest pod, and decisions are its.
+	assessed  *rules.Pass
+	decisions []rules.Decision
+}
+
+type sharedKey struct{}
+
+func sharedBy(pass *rules.Pass) *shared {
+	return rules.Memo(pass, sharedKey{}, func() *shared {
+		fleet := rules.Memo(pass, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(pass.Cluster) })
+		return &shared{fleet: fleet, evaluations: map[evaluationKey]*evaluation{}}
+	})
+}

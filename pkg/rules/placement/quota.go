@@ -1,0 +1,114 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const quotaRule = "placement/resource-quota"
+
+var resourceQuota = rules.Rule{
+	ID:    quotaRule,
+	Stage: rules.Validate,
+	Kinds: pods,
+	Reads: []rules.Read{resourceRead, {Kind: kinds.ResourceQuota, Fields: []string{"spec.hard", "spec.scopes", "spec.scopeSelector", "status.used"}}},
+	Doc: "The API server refuses a pod that would exceed a ResourceQuota of its namespace. " +
+		"If only some of a workload's pods would, that is a warning. A quota with scopes is not checked.",
+	Run: checkQuotas,
+}
+
+type quotasKey string
+
+func checkQuotas(pass *rules.Pass) (decisions []rules.Decision) {
+	namespace := pass.Object.GetNamespace()
+	if !admitsAnew(pass) {
+		return nil
+	}
+	quotas := rules.Memo(pass, quotasKey(namespace), func() (all []*corev1.ResourceQuota) {
+		objects, _ := pass.Cluster.List(cluster.Query{Kind: kinds.ResourceQuota, Namespace: namespace})
+		for _, object := range objects {
+			if quota, ok := cluster.As[corev1.ResourceQuota](object); ok && len(quota.Spec.Scopes) == 0 && quota.Spec.ScopeSelector == nil {
+				all = append(all, quota)
+			} else {
+				pass.Assume(fmt.Sprintf("%s has scopes or is malformed, and was not checked.", cluster.RefOf(object)))
+			}
+		}
+		return all
+	})
+	if len(quotas) == 0 {
+		return nil
+	}
+	demand, root := demandOf(pass), pass.Root()
+	if demand.idle || (root.Operation == rules.Stored && int64(len(ownPods(pass).pods)) >= expected(root)) {
+		return nil
+	}
+	pod := fit.Finish(pass.Pod(), pass.Cluster).Pod
+	for _, quota := range quotas {
+		for _, entry := range sortedNames(quota.Spec.Hard) {
+			// A job that its queue or its author holds makes its pods later, when other amounts are in use.
+			if decision, exceeded := checkQuota(pass, pod, quota, entry, demand.later); exceeded {
+				decisions = append(decisions, decision)
+			}
+		}
+	}
+	return decisions
+}
+
+// usage returns what a pod counts against one entry of a quota.
+func usage(pod *corev1.Pod, entry corev1.ResourceName) fit.Amount {
+	if entry == corev1.ResourcePods || entry == "count/pods" {
+		return fit.Amount{Resource: corev1.ResourcePods, Value: 1}
+	}
+	list := fit.Requests(pod)
+	name, ofLimits := strings.CutPrefix(string(entry), "limits.")
+	if ofLimits {
+		list = resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
+	}
+	name, ofRequests := strings.CutPrefix(name, corev1.DefaultResourceRequestsPrefix)
+	used := fit.Amount{Resource: corev1.ResourceName(name)}
+	// An extended resource counts only under requests.
+	if ofRequests || !fit.IsExtended(used.Resource) {
+		used.Value = fit.AmountsOf(list).Of(used.Resource)
+	}
+	return used
+}
+
+func checkQuota(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota, entry corev1.ResourceName, later bool) (rules.Decision, bool) {
+	need := usage(pod, entry)
+	if need.Value == 0 {
+		return rules.Decision{}, false
+	}
+	amount := func(list corev1.ResourceList) fit.Amount {
+		return fit.Amount{Resource: need.Resource, Value: fit.AmountsOf(corev1.ResourceList{need.Resource: list[entry]}).Of(need.Resource)}
+	}
+	hard, used := amount(quota.Spec.Hard), amount(quota.Status.Used)
+	if later {
+		used.Value = 0
+	}
+	updated := pass.Root().Operation == rules.Update
+	for _, object := range ownPods(pass).pods {
+		if replaced, ok := cluster.As[corev1.Pod](object); ok && updated {
+			used.Value = max(used.Value-usage(replaced, entry).Value, 0)
+		}
+	}
+	room, count := max(hard.Value-used.Value, 0)/need.Value, *cmp.Or(pass.Result.Count, new(int64(1)))
+	ref := pass.Ref(kinds.ResourceQuota, quota.Name)
+	state := fmt.Sprintf("%s of its %s %s are in use, and a pod needs %s", used.Quantity(), hard.Quantity(), entry, need.Quantity())
+	decision := rules.Decision{
+		Outcome: rules.Deny, Field: "spec.containers", Summary: fmt.Sprintf("%s is exceeded: %s.", ref, state),
+		Fix: fmt.Sprintf("Ask for less in %s, stop other pods of the namespace, or have an administrator raise the quota.", pass.Author()),
+	}
+	if room > 0 {
+		decision.Outcome, decision.Summary = rules.Warn, fmt.Sprintf("%s lets only %d of %d pods be created: %s.", ref, room, count, state)
+	}
+	return decision, room == 0 || (room < count && pass.Root().Operation != rules.Stored)
+}

@@ -1,0 +1,89 @@
+package placement
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+var priorityClassKind = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+
+// under gives each field below each parent.
+func under(parents []string, fields ...string) (paths []string) {
+	for _, parent := range parents {
+		for _, field := range fields {
+			paths = append(paths, parent+"."+field)
+		}
+	}
+	return paths
+}
+
+var (
+	containerLists = []string{"spec.containers[*]", "spec.initContainers[*]"}
+	statusLists    = []string{"status.containerStatuses[*]", "status.initContainerStatuses[*]"}
+	claimFields    = []string{"spec.accessModes", "spec.resources", "spec.selector", "spec.storageClassName", "spec.volumeMode", "spec.volumeName", "spec.volumeAttributesClassName"}
+	conditions     = under([]string{"status.conditions[*]"}, "type", "status", "reason", "message")
+
+	resourceRead     = rules.Read{Kind: kinds.Pod, Fields: append(under(containerLists, "name", "resources", "restartPolicy"), "spec.resources", "spec.overhead")}
+	limitRangeRead   = rules.Read{Kind: kinds.LimitRange, Fields: []string{"spec.limits"}}
+	runtimeClassRead = rules.Read{Kind: kinds.RuntimeClass, Fields: []string{"overhead", "scheduling"}}
+)
+
+var filterReads = []rules.Read{
+	resourceRead, limitRangeRead, runtimeClassRead,
+	{Kind: kinds.Node, Fields: []string{"spec.taints", "spec.unschedulable", "status.allocatable", "status.capacity"}},
+	{Kind: kinds.Namespace, Everywhere: true},
+	{Kind: kinds.Pod, Everywhere: true, Fields: slices.Concat(
+		under([]string{"spec"}, "nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "hostNetwork",
+			"runtimeClassName", "schedulerName", "schedulingGates", "resourceClaims", "priority", "priorityClassName"),
+		under(containerLists, "ports"), under(statusLists, "name", "resources", "allocatedResources"),
+		under([]string{"spec.volumes[*]"}, "name", "persistentVolumeClaim"),
+		under([]string{"spec.volumes[*].ephemeral.volumeClaimTemplate"}, claimFields...),
+		under([]string{"metadata.managedFields[*]"}, "manager", "fieldsV1.f:spec.f:affinity", "fieldsV1.f:spec.f:nodeSelector"),
+		[]string{"status.phase", rules.AnnotationField(limitRangerAnnotation)},
+	)},
+	{Kind: kinds.VolumeClaim, Fields: slices.Concat(claimFields, []string{
+		"status.phase", rules.AnnotationField("pv.kubernetes.io/bind-completed"),
+		rules.AnnotationField("volume.kubernetes.io/selected-node"), rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
+	})},
+	{Kind: kinds.Volume, Fields: append(
+		under([]string{"spec"}, "nodeAffinity", "accessModes", "capacity", "claimRef", "storageClassName", "volumeMode", "volumeAttributesClassName"),
+		"status.phase", rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
+	)},
+	{Kind: kinds.StorageClass, Fields: []string{"provisioner", "volumeBindingMode", "allowedTopologies", rules.AnnotationField("storageclass.kubernetes.io/is-default-class")}},
+}
+
+var priorityReads = []rules.Read{{Kind: priorityClassKind, Fields: []string{"value", "preemptionPolicy"}}}
+
+var rolloutReads = []rules.Read{
+	{Kind: kinds.Deployment, Fields: []string{"spec.strategy", "spec.paused", "spec.template.spec.containers[*].image"}},
+	{Kind: kinds.ReplicaSet, Fields: []string{rules.AnnotationField(revisionAnnotation)}},
+}
+
+var statusReads = []rules.Read{{Kind: kinds.Pod, Fields: slices.Concat(
+	conditions, under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),
+	[]string{"status.reason", "status.message", "status.nominatedNodeName", "status.resourceClaimStatuses"},
+)}}
+
+// eventReasons are the warnings whose messages are shown. Others, such as a probe's, can quote an application.
+var eventReasons = []string{
+	"FailedCreate", "FailedScheduling", "FailedResourceClaimCreation", "FailedMount", "FailedAttachVolume", "FailedMapVolume",
+	"FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NetworkNotReady",
+}
+
+var eventReads = []rules.Read{{
+	Kind:   kinds.Event,
+	Fields: []string{"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "reason", "lastTimestamp", "eventTime"},
+	Extract: func(event map[string]any) map[string]any {
+		if message := event["message"]; message != nil && slices.Contains(eventReasons, fieldpath.String(event, "reason")) {
+			return map[string]any{"message": message}
+		}
+		return nil
+	},
+}}

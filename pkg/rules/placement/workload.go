@@ -1,0 +1,161 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+var notCreated = rules.Rule{
+	ID:    "placement/not-created",
+	Stage: rules.Place,
+	Reads: append([]rules.Read{
+		{Kind: kinds.Deployment, Fields: conditions}, {Kind: kinds.ReplicaSet, Fields: conditions},
+		{Kind: kinds.Job, Fields: append([]string{"status.succeeded"}, conditions...)},
+		{Kind: kinds.DaemonSet, Fields: []string{"status.desiredNumberScheduled"}},
+		{Kind: kinds.JobSet, Fields: conditions},
+		{Kind: kinds.PyTorchJob, Fields: append([]string{"spec.runPolicy.suspend"}, conditions...)},
+		{Kind: kinds.MPIJob, Fields: append([]string{"spec.runPolicy.suspend"}, conditions...)},
+	}, eventReads...),
+	Doc: "A stored workload lacks pods because the API server refuses to create them. " +
+		"The server's message is in the ReplicaFailure condition, or else in a FailedCreate event.",
+	Run: checkCreation,
+}
+
+var workloadState = rules.Rule{
+	ID:    "placement/workload-state",
+	Stage: rules.Place,
+	Doc:   "Says how many of a stored workload's pods run, or how it ended.",
+	Run:   describeWorkload,
+}
+
+func storedWorkload(pass *rules.Pass) bool {
+	return pass.Operation == rules.Stored && pass.Kind != kinds.Pod && len(pass.PodSets) > 0
+}
+
+// expected is the number of pods that a stored workload should have now.
+func expected(pass *rules.Pass) int64 {
+	object := pass.Object.Object
+	if completions, bounded := fieldpath.Int(object, "spec.completions"); bounded && pass.Kind == kinds.Job {
+		return min(wanted(pass), completions-fieldpath.IntOr(object, "status.succeeded", 0))
+	}
+	return fieldpath.IntOr(object, "status.desiredNumberScheduled", wanted(pass))
+}
+
+// refusalPrefix is what controllers put before the server's reason. The pod's name in it differs with each try.
+var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(Error creating: |create Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?`)
+
+func checkCreation(pass *rules.Pass) []rules.Decision {
+	if !storedWorkload(pass) || ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
+		return nil
+	}
+	has, want := int64(len(ownPods(pass).pods)), expected(pass)
+	message := excerpt(fieldpath.String(trueCondition(pass.Object, "ReplicaFailure"), "message"))
+	if message == "" && has < want {
+		message = refusal(pass)
+	}
+	if message == "" {
+		return nil
+	}
+	message = refusalPrefix.ReplaceAllString(message, "")
+	lack := fmt.Sprintf("has %d of %d pods because their creation is denied", has, want)
+	if has >= want {
+		lack = "cannot roll out because the creation of its new pods is denied"
+	}
+	decision := rules.Decision{
+		Outcome: rules.Block, Leads: true, Headline: lack + ": " + message,
+		Summary: fmt.Sprintf("The API server refuses its pods, and says: %s.", message),
+		Fix:     "Mend that cause; the controller tries again by itself.",
+	}
+	if strings.Contains(message, "failed calling webhook") {
+		decision.Fix = "An administrator has to bring that webhook back up; the controller then tries again by itself."
+	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
+		reason, _, _ := strings.Cut(predicted.Summary, ". ")
+		decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
+		decision.Fix = predicted.Fix + " The controller then tries again by itself."
+	}
+	return []rules.Decision{decision}
+}
+
+// refusal looks at the objects that create a workload's pods.
+func refusal(pass *rules.Pass) (message string) {
+	between := kinds.Job
+	switch pass.Kind {
+	case kinds.Deployment:
+		between = kinds.ReplicaSet
+	case kinds.ReplicaSet, kinds.StatefulSet, kinds.DaemonSet, kinds.Job:
+		return lastWarning(pass, pass.Object)
+	}
+	creators, _ := pass.Cluster.Owned(pass.Object, between)
+	for _, creator := range creators {
+		if message == "" && fieldpath.IntOr(creator.Object, "spec.replicas", 1) > 0 && trueCondition(creator, "Complete") == nil && trueCondition(creator, "Failed") == nil {
+			if message = excerpt(fieldpath.String(trueCondition(creator, "ReplicaFailure"), "message")); message == "" {
+				message = lastWarning(pass, creator)
+			}
+		}
+	}
+	return message
+}
+
+func predictedDenial(pass *rules.Pass) *rules.Decision {
+	if pass.Trial {
+		return nil
+	}
+	for _, derived := range pass.Derived {
+		if result := pass.Try(derived.Object, nil); result.Lead != nil && result.Lead.Outcome == rules.Deny {
+			denial := *result.Lead
+			denial.Fix = strings.ReplaceAll(denial.Fix, derived.Object.GetKind()+" "+derived.Object.GetName(), pass.Author())
+			return &denial
+		}
+	}
+	return nil
+}
+
+// agrees reports whether the server's message is about the denial that the model predicts.
+func agrees(predicted *rules.Decision, message string) bool {
+	system, _, _ := strings.Cut(predicted.Rule, "/")
+	word := cmp.Or(map[string]string{runtimeClassRule: "runtimeclass", quotaRule: "quota", limitRangeRule: "usage per"}[predicted.Rule], system)
+	return strings.Contains(strings.ToLower(message), word)
+}
+
+func describeWorkload(pass *rules.Pass) []rules.Decision {
+	if !storedWorkload(pass) || slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return d.Outcome == rules.Block }) {
+		return nil
+	}
+	switch ended := ending(pass); {
+	case ended == "Failed":
+		headline := strings.TrimSuffix("has failed: "+excerpt(fieldpath.String(trueCondition(pass.Object, ended), "message")), ": ")
+		return []rules.Decision{{Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again."}}
+	case ended != "":
+		return state("has finished")
+	case suspendedByAuthor(pass):
+		return state("is suspended")
+	}
+	var nodes []string
+	own := ownPods(pass)
+	for _, pod := range own.pods {
+		if fieldpath.String(pod.Object, "status.phase") == string(corev1.PodRunning) {
+			nodes = append(nodes, fieldpath.String(pod.Object, "spec.nodeName"))
+		}
+	}
+	slices.Sort(nodes)
+	running, want := int64(len(nodes)), expected(pass)
+	switch {
+	case running > 0 && running >= want:
+		return state(fmt.Sprintf("has %s Running on %s", phrase.Count(running, "pod"), phrase.Few(slices.Compact(nodes))))
+	case running > 0:
+		return state(fmt.Sprintf("has %d of %d pods Running on %s", running, want, phrase.Few(slices.Compact(nodes))))
+	case want == 0 && len(own.pods) == 0:
+		return state("wants no pod")
+	}
+	return nil
+}
