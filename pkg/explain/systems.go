@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
@@ -29,7 +30,7 @@ func modelled() []rules.System {
 
 		grove.System(),
 
-		// clusterapi
+		clusterapi.System(),
 
 		// policy
 	}
