@@ -152,6 +152,8 @@ func (s *subject) assessNew() []rules.Decision {
 	return []rules.Decision{decision}
 }
 
+type storedVersionKey struct{ old *unstructured.Unstructured }
+
 // compare records the nodes gained and lost.
 func (s *subject) compare(found *evaluation, own owned) {
 	if s.Trial {
@@ -164,7 +166,7 @@ func (s *subject) compare(found *evaluation, own owned) {
 		placement.AsWritten, placement.SinceWritten = new(len(feasible)), change(feasible, found.feasible)
 	}
 	if root := s.Root(); root != s.Pass && root.Old != nil && templatesChanged(root) {
-		stored := rules.Memo(s, root.Old, func() *rules.Result { return s.Try(root.Old, root.Old) })
+		stored := rules.Memo(s, storedVersionKey{root.Old}, func() *rules.Result { return s.Try(root.Old, root.Old) })
 		if before := placementAt(stored, s.Result.Template); before != nil {
 			placement.SinceStored = change(before.Feasible, found.feasible)
 		}

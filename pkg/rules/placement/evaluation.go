@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
@@ -97,9 +98,11 @@ func (e *evaluation) rejectedNodes() []rules.RejectedNodes {
 	return e.reported
 }
 
+const mostTaintSteps = 3
+
 // funnel takes what others added last, so that it shows what the author's own constraints leave.
 func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (steps []rules.FunnelStep) {
-	remaining := slices.Clone(e.rejected)
+	remaining, taints := slices.Clone(e.rejected), 0
 	for _, added := range []bool{false, true} {
 		for _, constraint := range e.Constraints {
 			fails := func(g *fit.Group) bool { return g.Fails(constraint) }
@@ -113,7 +116,14 @@ func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (s
 					}
 				}
 				remaining = slices.DeleteFunc(remaining, fails)
-				steps = append(steps, rules.FunnelStep{Constraint: constraint.Text, SetBy: from.by, Left: total})
+				step := rules.FunnelStep{Constraint: constraint.Text, SetBy: from.by, Left: total}
+				if constraint.Kind == fit.Taint {
+					// Taints follow each other, and a large cluster has many.
+					if taints++; taints > mostTaintSteps {
+						steps, step.Constraint = steps[:len(steps)-1], fmt.Sprintf("none of %d more taints", taints-mostTaintSteps+1)
+					}
+				}
+				steps = append(steps, step)
 			}
 		}
 	}

@@ -17,8 +17,9 @@ import (
 
 // owned is the stored pods of a workload that have not finished.
 type owned struct {
-	ref  cluster.Ref
-	pods map[string]*unstructured.Unstructured
+	ref      cluster.Ref
+	pods     map[string]*unstructured.Unstructured
+	complete bool
 }
 
 type ownedKey cluster.Ref
@@ -35,8 +36,8 @@ func ownPods(pass *rules.Pass) owned {
 func podsOf(pass *rules.Pass, workload *unstructured.Unstructured) owned {
 	ref := cluster.RefOf(workload)
 	return rules.Memo(pass, ownedKey(ref), func() owned {
-		own := owned{ref: ref, pods: map[string]*unstructured.Unstructured{}}
-		all, _ := pass.Cluster.Owned(workload, kinds.Pod)
+		all, complete := pass.Cluster.Owned(workload, kinds.Pod)
+		own := owned{ref: ref, pods: map[string]*unstructured.Unstructured{}, complete: complete}
 		for _, pod := range all {
 			if phase := fieldpath.String(pod.Object, "status.phase"); phase != string(corev1.PodSucceeded) && phase != string(corev1.PodFailed) {
 				own.pods[pod.GetName()] = pod
@@ -95,7 +96,9 @@ func demandOf(pass *rules.Pass) demand {
 		return demand{idle: true, why: "Its pods have their nodes, so this matters only when one is replaced."}
 	}
 	for each := pass; each != nil; each = each.Parent {
-		if queue := each.Result.Queue; queue != nil && queue.State != rules.Starts {
+		if queue := each.Result.Queue; queue.Elsewhere() {
+			return demand{idle: true, why: "Its pods run on another cluster."}
+		} else if queue != nil && queue.State != rules.Starts {
 			return demand{later: true, why: "That may change while it waits in its queue."}
 		}
 		if each.Kind == kinds.CronJob || suspendedByAuthor(each) || (each.Result.Queue == nil && fieldpath.List(each.Result.Before, "spec.schedulingGates") != nil) {

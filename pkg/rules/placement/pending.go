@@ -32,7 +32,7 @@ func (s *subject) assessPending(found *evaluation) []rules.Decision {
 		decision = s.noFit(found)
 	}
 	if message := scheduledCondition(s.pod); message != "" {
-		decision.Because = append(decision.Because, s.schedulerSays(message))
+		decision.Because = append(decision.Because, schedulerSays(message))
 	}
 	return []rules.Decision{decision}
 }
@@ -89,7 +89,7 @@ func (s *subject) schedulerMessage() string {
 	return tally(lastWarning(s.Pass, s.Object))
 }
 
-func (s *subject) schedulerSays(message string) rules.Evidence {
+func schedulerSays(message string) rules.Evidence {
 	return rules.Evidence{Subject: rules.Subject{Kind: "The scheduler"}, Fact: "says: " + message}
 }
 

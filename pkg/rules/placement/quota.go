@@ -48,14 +48,21 @@ func checkQuotas(pass *rules.Pass) (decisions []rules.Decision) {
 		return nil
 	}
 	demand, root := demandOf(pass), pass.Root()
-	if demand.idle || (root.Operation == rules.Stored && int64(len(ownPods(pass).pods)) >= expected(root)) {
+	// Pods that the workload has already are part of what is in use.
+	own := ownPods(pass)
+	unseen := root.Operation != rules.Create && !own.complete
+	if pass.Trial && root.Operation == rules.Create {
+		_, recreated := pass.Cluster.Stored(cluster.RefOf(root.Object))
+		unseen = recreated == cluster.Found
+	}
+	if demand.idle || (root.Operation == rules.Stored && int64(len(own.pods)) >= expected(root)) {
 		return nil
 	}
 	pod := fit.Finish(pass.Pod(), pass.Cluster).Pod
 	for _, quota := range quotas {
 		for _, entry := range sortedNames(quota.Spec.Hard) {
 			// A job that its queue or its author holds makes its pods later, when other amounts are in use.
-			if decision, exceeded := checkQuota(pass, pod, quota, entry, demand.later); exceeded {
+			if decision, exceeded := checkQuota(pass, pod, quota, entry, demand.later || unseen); exceeded {
 				decisions = append(decisions, decision)
 			}
 		}
@@ -82,7 +89,7 @@ func usage(pod *corev1.Pod, entry corev1.ResourceName) fit.Amount {
 	return used
 }
 
-func checkQuota(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota, entry corev1.ResourceName, later bool) (rules.Decision, bool) {
+func checkQuota(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota, entry corev1.ResourceName, ignoreUse bool) (rules.Decision, bool) {
 	need := usage(pod, entry)
 	if need.Value == 0 {
 		return rules.Decision{}, false
@@ -91,7 +98,7 @@ func checkQuota(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota, 
 		return fit.Amount{Resource: need.Resource, Value: fit.AmountsOf(corev1.ResourceList{need.Resource: list[entry]}).Of(need.Resource)}
 	}
 	hard, used := amount(quota.Spec.Hard), amount(quota.Status.Used)
-	if later {
+	if ignoreUse {
 		used.Value = 0
 	}
 	updated := pass.Root().Operation == rules.Update

@@ -52,15 +52,16 @@ func expected(pass *rules.Pass) int64 {
 }
 
 // refusalPrefix is what controllers put before the server's reason. The pod's name in it differs with each try.
-var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(Error creating: |create Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?`)
+var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(Error creating: |create Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?(pod rejected: )?`)
 
 func checkCreation(pass *rules.Pass) []rules.Decision {
 	if !storedWorkload(pass) || ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
 		return nil
 	}
-	has, want := int64(len(ownPods(pass).pods)), expected(pass)
+	own := ownPods(pass)
+	has, want := int64(len(own.pods)), expected(pass)
 	message := excerpt(fieldpath.String(trueCondition(pass.Object, "ReplicaFailure"), "message"))
-	if message == "" && has < want {
+	if message == "" && has < want && own.complete {
 		message = refusal(pass)
 	}
 	if message == "" {
@@ -68,20 +69,22 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 	}
 	message = refusalPrefix.ReplaceAllString(message, "")
 	lack := fmt.Sprintf("has %d of %d pods because their creation is denied", has, want)
-	if has >= want {
-		lack = "cannot roll out because the creation of its new pods is denied"
+	if has >= want || !own.complete {
+		lack = "gets no new pods because their creation is denied"
 	}
 	decision := rules.Decision{
 		Outcome: rules.Block, Leads: true, Headline: lack + ": " + message,
-		Summary: fmt.Sprintf("The API server refuses its pods, and says: %s.", message),
-		Fix:     "Mend that cause; the controller tries again by itself.",
+		Summary: fmt.Sprintf("The API server refuses its pods, and says: %s. The controller keeps trying by itself.", message),
+		Fix:     "Mend the cause that the message names.",
 	}
 	if strings.Contains(message, "failed calling webhook") {
-		decision.Fix = "An administrator has to bring that webhook back up; the controller then tries again by itself."
+		decision.Fix = "An administrator has to bring that webhook back up."
 	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
-		reason, _, _ := strings.Cut(predicted.Summary, ". ")
-		decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
-		decision.Fix = predicted.Fix + " The controller then tries again by itself."
+		decision.Fix = predicted.Fix
+		// Of a missing class the server speaks plainly, and with more certainty than a snapshot.
+		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Rule != runtimeClassRule {
+			decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
+		}
 	}
 	return []rules.Decision{decision}
 }

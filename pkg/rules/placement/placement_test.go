@@ -1,0 +1,176 @@
+package placement_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const (
+	resources = " spec.containers[0].resources"
+	busy      = "block placement/busy" + resources
+	selected  = "block placement/no-node spec.nodeSelector[gpu]"
+	mountsX   = "volumes: [{name: data, persistentVolumeClaim: {claimName: x}}]"
+	kata      = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata}, handler: kata, scheduling: {nodeSelector: {gpu: a100}}}"
+)
+
+var hog = pod("hog", asks(8, "nodeName: h100-1")) + running
+
+func TestNewPods(t *testing.T) {
+	tell(t, map[string]story{
+		"fits":      {Case: apply(pod("p", asks(8)), h100)},
+		"too large": {apply(deployment("", asks(16)), h100), one("block placement/no-node" + resources), "no node is that large", "8 GPUs instead of 16 in Deployment train|h100-1"},
+		"busy":      {apply(pod("p", asks(8)), h100, hog), one(busy), "h100-1 is busy with ml/hog", "Wait"},
+		"scattered": {
+			apply(pod("p", asks(8)), h100, a100, pod("a", asks(1, "nodeName: h100-1")), pod("b", asks(3, "nodeName: a100-1"))),
+			one(busy), "12 are free but scattered, at most 7", "7 GPUs",
+		},
+		"a mistyped label": {apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100), one(selected), "some have h100", "nodeSelector gpu=h10O"},
+		"a taint": {
+			apply(pod("p", asks(1)), node("h100-1", 8, "", "taints: [{key: gpu, effect: NoSchedule}]"), node("cpu-1", 0, "", "")),
+			one("block placement/no-node" + resources), "every node with 1 free GPU has the untolerated taint gpu:NoSchedule", "toleration of gpu:NoSchedule|h100-1",
+		},
+		"a cordon takes an administrator": {apply(pod("p", asks(1)), node("l4-1", 8, "", "unschedulable: true")), one("block placement/no-node spec.tolerations"), "cordoned", "administrator can uncordon l4-1"},
+		"a RuntimeClass steers it":        {apply(pod("p", asks(1, "runtimeClassName: kata")), h100, kata), one(selected), "(from RuntimeClass kata)", "administrator"},
+		"a missing claim":                 {apply(pod("p", asks(1, mountsX)), h100), one("block placement/no-node spec.volumes[0]"), "claim x is not in this snapshot", "claim x"},
+		"an input claim will bind":        {Case: apply(join(pod("p", asks(1, mountsX)), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: x, namespace: ml}}"), h100)},
+		"files may lack the claim":        {Case: apply(join(pod("p", asks(1, mountsX)), h100))},
+		"files may lack nodes":            {apply(join(pod("p", asks(16)), h100)), one("unknown placement/no-node" + resources), "nodes in view", "--snapshot"},
+		"priority may preempt": {
+			apply(pod("p", asks(8, "priorityClassName: high")), h100, hog, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"),
+			one("unknown placement/busy" + resources), "preempts", "",
+		},
+		"only some fit":                  {apply(job("parallelism: 3", asks(4)), h100), one("warn placement/partial spec"), "2 of 3", "to 2"},
+		"no replica is wanted":           {Case: apply(deployment("replicas: 0", asks(16)), h100)},
+		"suspended, and merely busy":     {Case: apply(job("suspend: true", asks(8)), h100, hog)},
+		"a DaemonSet bears a cordon":     {Case: apply(workload("DaemonSet", "", asks(1)), node("l4-1", 8, "", "unschedulable: true"))},
+		"a DaemonSet misses a full node": {Case: apply(workload("DaemonSet", "", asks(1)), h100, a100, hog), want: one("warn placement/partial" + resources)},
+	})
+}
+
+func TestUpdates(t *testing.T) {
+	newImage := strings.Replace(asks(8), "train:1", "train:2", 1)
+	tell(t, map[string]story{
+		"unchanged, on its own GPUs":     {Case: apply(deployment("", asks(8)), deployed("", asks(8), "h100-1"), h100)},
+		"unchanged, on a cordoned node":  {Case: apply(deployment("", asks(8)), deployed("", asks(8), "l4-1"), node("l4-1", 8, "", "unschedulable: true"))},
+		"a rollout without room":         {apply(deployment("", newImage), deployed("", asks(8), "h100-1"), h100), one("block placement/own-rollout" + resources), "old pod", "maxSurge: 0|downtime"},
+		"a rollout with room":            {Case: apply(deployment("", newImage), deployed("", asks(8), "h100-1"), h100, a100)},
+		"a rollout that stops one first": {Case: apply(deployment("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", newImage), deployed("", asks(8), "h100-1"), h100)},
+		"a running pod again":            {Case: apply(pod("hog", asks(8)), hog, h100)},
+	})
+}
+
+func TestStored(t *testing.T) {
+	const event = "{apiVersion: v1, kind: Event, metadata: {name: e, namespace: ml}, involvedObject: {kind: KIND, name: train}, reason: REASON, message: it went wrong}"
+	warned := func(kind, reason string) string {
+		return strings.NewReplacer("KIND", kind, "REASON", reason).Replace(event)
+	}
+	tell(t, map[string]story{
+		"a running pod":      {Case: stored(hog, h100), first: "is Running on h100-1."},
+		"a running workload": {Case: stored(deployed("", asks(8), "h100-1"), h100), first: "has 1 pod Running on h100-1."},
+		"a finished Job":     {Case: stored(job("", asks(16))+"\nstatus: {conditions: [{type: Complete, status: \"True\"}]}", h100), first: "has finished"},
+		"a suspended Job":    {Case: stored(job("suspend: true", asks(16)), h100), first: "is suspended"},
+		"a Job without pods": {stored(job("", asks(1)), warned("Job", "FailedCreate"), h100), one("block placement/not-created"), "has 0 of 1 pods|it went wrong", ""},
+		"a failed mount":     {stored(pod("train", asks(1, "nodeName: h100-1")), warned("Pod", "FailedMount"), h100), one("block placement/not-started"), "h100-1|it went wrong", ""},
+		"a gate":             {stored(pod("p", asks(1, "schedulingGates: [{name: example.com/wait}]")), h100), one("block placement/gated spec.schedulingGates"), "example.com/wait", ""},
+		"another scheduler":  {stored(pod("p", asks(1, "schedulerName: volcano")), h100), one("unknown placement/scheduler spec.schedulerName"), "volcano", ""},
+		"a nominated node":   {Case: stored(pod("p", asks(8))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
+		"disagreement":       {stored(pod("p", asks(1))+unschedulable("max volume count"), h100), one("block placement/scheduler"), "disagrees|max volume count", ""},
+		"device claims are no disagreement": {
+			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]"))+unschedulable("cannot allocate all claims"), h100),
+			one("block placement/scheduler"), "the cluster reports cannot allocate", "",
+		},
+		"what the template lacks is a webhook's": {
+			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}")), workload("StatefulSet", "", asks(1)), h100),
+			one(selected), "(from an unidentified webhook)", "",
+		},
+		"the fix is aimed at the owner": {
+			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}")), workload("StatefulSet", "", asks(1, "nodeSelector: {gpu: l4}")), h100),
+			one(selected), "gpu=l4", "from StatefulSet train; its pods then fit on h100-1",
+		},
+		"without nodes": {
+			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}"))+unschedulable("didn't match affinity"), workload("StatefulSet", "", asks(1))),
+			one("block placement/scheduler spec.nodeSelector[gpu]"), "didn't match affinity|unidentified webhook requires gpu=l4", "",
+		},
+	})
+}
+
+func TestDenials(t *testing.T) {
+	const (
+		limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: ml}, spec: {limits: [{type: Container, max: {cpu: 4}, default: {cpu: 1}}]}}"
+		quota  = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: ml}, spec: {hard: {requests.nvidia.com/gpu: 8}}, status: {used: {requests.nvidia.com/gpu: USED}}}"
+		gpuAt  = "deny placement/invalid-resources" + resources + ".limits[nvidia.com/gpu]"
+	)
+	with := func(amounts string) string {
+		return pod("p", "containers: [{name: main, image: i, resources: {"+amounts+"}}]")
+	}
+	used := func(gpus string) string { return strings.Replace(quota, "USED", gpus, 1) }
+	for name, s := range map[string]story{
+		"a GPU request alone":     {Case: apply(with("requests: {nvidia.com/gpu: 1}")), want: one(gpuAt)},
+		"unequal GPUs":            {Case: apply(with("requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}")), want: one(gpuAt)},
+		"half a GPU":              {Case: apply(with("limits: {nvidia.com/gpu: 0.5}")), want: one(gpuAt)},
+		"above its limit":         {Case: apply(with("requests: {cpu: 2}, limits: {cpu: 1}")), want: one("deny placement/invalid-resources" + resources + ".limits[cpu]")},
+		"above the default limit": {Case: apply(with("requests: {cpu: 2}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
+		"above the maximum":       {Case: apply(with("limits: {cpu: 8}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
+		"within the range":        {Case: apply(with("limits: {cpu: 4}"), limits)},
+		"no such class":           {apply(pod("p", asks(1, "runtimeClassName: kata")), ruletest.EmptyCluster), one("deny placement/runtime-class spec.runtimeClassName"), "not in this snapshot", ""},
+		"a class not in view":     {Case: apply(pod("p", asks(1, "runtimeClassName: kata")))},
+		"against its class":       {Case: apply(pod("p", asks(1, "runtimeClassName: kata, nodeSelector: {gpu: h100}")), kata), want: one("deny placement/runtime-class spec.nodeSelector[gpu]")},
+		"over quota":              {Case: apply(pod("p", asks(4)), used("6")), want: one("deny placement/resource-quota spec.containers")},
+		"partly over quota":       {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.containers")},
+		"its own quota again":     {Case: apply(deployment("", asks(8)), deployed("", asks(8), "h100-1"), used("8"))},
+		"a full quota, all runs":  {Case: stored(deployed("", asks(8), "h100-1"), used("8"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if lead := s.check(t).Lead; lead != nil && lead.Edits != nil {
+				ruletest.Expect(t, s.Fixed(t))
+			}
+		})
+	}
+}
+
+func TestTheFixFreesANode(t *testing.T) {
+	c := apply(pod("p", asks(16, "nodeSelector: {gpu: l4}")), h100, node("cpu-1", 0, "gpu: l4", ""))
+	if got := c.Fixed(t).Placement.Feasible; !slices.Equal(got, []string{"h100-1"}) {
+		t.Errorf("after the fix it fits on %v", got)
+	}
+}
+
+func TestReport(t *testing.T) {
+	got := apply(deployment("", asks(8, "nodeSelector: {gpu: a100}")), deployed("", asks(8), "h100-1"), h100, a100, node("cpu-1", 0, "", "")).Run(t).Derived[0].Placement
+	want := &rules.Placement{
+		Feasible: []string{"a100-1"}, Nodes: 3,
+		Funnel: []rules.FunnelStep{{Constraint: "gpu=a100", SetBy: "Deployment train", Left: 1}, {Constraint: "8 free GPUs", SetBy: "Deployment train", Left: 1}},
+		Rejected: []rules.RejectedNodes{
+			{Nodes: []string{"h100-1"}, Reasons: []string{"lacks gpu=a100"}},
+			{Nodes: []string{"cpu-1"}, Reasons: []string{"lacks gpu=a100", "has less than 8 GPUs in all"}},
+		},
+		SinceStored: &rules.NodeChange{Gained: []string{}, Lost: []string{"h100-1"}},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestABoundPodIsLeftOutOfItsNode(t *testing.T) {
+	if got := stored(hog, h100, a100).Stored(t).Placement.Feasible; !slices.Equal(got, []string{"a100-1", "h100-1"}) {
+		t.Errorf("it fits on %v", got)
+	}
+}
+
+func TestWithoutNodesThereIsOneNote(t *testing.T) {
+	engine := apply(join(pod("a", asks(1)), pod("b", asks(1)))).Engine(t)
+	for result := range engine.Results() {
+		if result.Placement != nil {
+			t.Errorf("%s has a placement", result.Subject)
+		}
+	}
+	if notes := strings.Join(engine.Notes(), "\n"); strings.Count(notes, "Placement was not checked") != 1 {
+		t.Errorf("notes: %s", notes)
+	}
+}
