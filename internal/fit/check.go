@@ -21,6 +21,8 @@ const (
 	Resource
 	Port
 	Volume
+	// Device is the reach of a device claim that is already allocated.
+	Device
 	Spread
 	PodAffinity
 	AntiAffinity
@@ -51,7 +53,7 @@ type Constraint struct {
 	Alternatives []corev1.NodeSelectorTerm
 	Taint        corev1.Taint
 	Need         Amount
-	// Object is the claim, volume or class behind a Volume constraint.
+	// Object is the claim, volume or class behind a Volume or Device constraint.
 	Object cluster.Ref
 	// Fault is set if no node can pass, whatever it is like: "claim data does not exist".
 	Fault string
@@ -140,6 +142,7 @@ func (c *Check) build() *Check {
 	// The kubelet, which alone checks a pod that names its node, knows nothing of the rest.
 	if c.Pod.Spec.NodeName == "" {
 		c.addVolumes()
+		c.addDevices()
 		c.addSpread()
 		c.addPodAffinity()
 		c.addAntiAffinity()

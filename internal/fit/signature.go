@@ -23,6 +23,7 @@ func (f *Fleet) Signature(query Query) string {
 			parts = append(parts, i, query.Stored, ephemeral.VolumeClaimName(pod, volume), volume.Ephemeral)
 		}
 	}
+	parts = append(parts, f.allocations(pod))
 	for _, term := range slices.Concat(affinityTerms(pod), antiAffinityTerms(pod)) {
 		parts = append(parts, selectorOf(term.LabelSelector).Matches(labels.Set(pod.Labels)))
 	}

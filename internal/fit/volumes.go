@@ -122,10 +122,11 @@ var zoneKeys = [][2]string{
 func (c *Check) addBound(m mount) {
 	ref := cluster.Ref{Kind: kinds.Volume, Name: m.Spec.VolumeName}
 	volume, presence := getAs[corev1.PersistentVolume](c.fleet.view, ref)
-	if presence == cluster.Absent {
+	switch presence {
+	case cluster.Absent:
 		c.fault(m, "names the volume "+ref.Name+", which "+c.fleet.view.Missing(ref))
 		return
-	} else if presence == cluster.Unknown {
+	case cluster.Unknown:
 		c.notInView(ref)
 		return
 	}

@@ -66,9 +66,9 @@ func deployment(more, spec string) string { return workload("Deployment", more, 
 func job(more, spec string) string { return workload("Job", more, spec) }
 
 // deployed is a Deployment whose one pod runs on a node.
-func deployed(more, spec, on string) string {
+func deployed(spec, on string) string {
 	replicaSet := strings.Replace(workload("ReplicaSet", "", spec), "name: train, namespace: ml", "name: train-1, namespace: ml, "+ownedBy("Deployment", "train"), 1)
-	return join(deployment(more, spec), replicaSet, ownedPod("train-1-a", "ReplicaSet", "train-1", spec+", nodeName: "+on)+running)
+	return join(deployment("", spec), replicaSet, ownedPod("train-1-a", "ReplicaSet", "train-1", spec+", nodeName: "+on)+running)
 }
 
 // story is one question and its answer. Without an input, it is about the cluster's first object.

@@ -87,7 +87,7 @@ func (s *subject) originOf(c *fit.Constraint) origin {
 		return origin{by: "the nodes"}
 	case c.Kind == fit.Repelled:
 		return origin{by: "other pods"}
-	case c.Kind == fit.Volume:
+	case c.Kind == fit.Volume || c.Kind == fit.Device:
 		return origin{by: c.Object.Kind.Kind + " " + c.Object.Name}
 	case c.Kind == fit.Resource:
 		return s.requestOrigin(c.Need.Resource)

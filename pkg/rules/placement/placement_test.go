@@ -56,11 +56,11 @@ func TestNewPods(t *testing.T) {
 func TestUpdates(t *testing.T) {
 	newImage := strings.Replace(asks(8), "train:1", "train:2", 1)
 	tell(t, map[string]story{
-		"unchanged, on its own GPUs":     {Case: apply(deployment("", asks(8)), deployed("", asks(8), "h100-1"), h100)},
-		"unchanged, on a cordoned node":  {Case: apply(deployment("", asks(8)), deployed("", asks(8), "l4-1"), node("l4-1", 8, "", "unschedulable: true"))},
-		"a rollout without room":         {apply(deployment("", newImage), deployed("", asks(8), "h100-1"), h100), one("block placement/own-rollout" + resources), "old pod", "maxSurge: 0|downtime"},
-		"a rollout with room":            {Case: apply(deployment("", newImage), deployed("", asks(8), "h100-1"), h100, a100)},
-		"a rollout that stops one first": {Case: apply(deployment("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", newImage), deployed("", asks(8), "h100-1"), h100)},
+		"unchanged, on its own GPUs":     {Case: apply(deployment("", asks(8)), deployed(asks(8), "h100-1"), h100)},
+		"unchanged, on a cordoned node":  {Case: apply(deployment("", asks(8)), deployed(asks(8), "l4-1"), node("l4-1", 8, "", "unschedulable: true"))},
+		"a rollout without room":         {apply(deployment("", newImage), deployed(asks(8), "h100-1"), h100), one("block placement/own-rollout" + resources), "old pod", "maxSurge: 0|downtime"},
+		"a rollout with room":            {Case: apply(deployment("", newImage), deployed(asks(8), "h100-1"), h100, a100)},
+		"a rollout that stops one first": {Case: apply(deployment("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", newImage), deployed(asks(8), "h100-1"), h100)},
 		"a running pod again":            {Case: apply(pod("hog", asks(8)), hog, h100)},
 	})
 }
@@ -72,7 +72,7 @@ func TestStored(t *testing.T) {
 	}
 	tell(t, map[string]story{
 		"a running pod":      {Case: stored(hog, h100), first: "is Running on h100-1."},
-		"a running workload": {Case: stored(deployed("", asks(8), "h100-1"), h100), first: "has 1 pod Running on h100-1."},
+		"a running workload": {Case: stored(deployed(asks(8), "h100-1"), h100), first: "has 1 pod Running on h100-1."},
 		"a finished Job":     {Case: stored(job("", asks(16))+"\nstatus: {conditions: [{type: Complete, status: \"True\"}]}", h100), first: "has finished"},
 		"a suspended Job":    {Case: stored(job("suspend: true", asks(16)), h100), first: "is suspended"},
 		"a Job without pods": {stored(job("", asks(1)), warned("Job", "FailedCreate"), h100), one("block placement/not-created"), "has 0 of 1 pods|it went wrong", ""},
@@ -84,6 +84,11 @@ func TestStored(t *testing.T) {
 		"device claims are no disagreement": {
 			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]"))+unschedulable("cannot allocate all claims"), h100),
 			one("block placement/scheduler"), "the cluster reports cannot allocate", "",
+		},
+		"an allocated claim confines it": {
+			stored(pod("p", asks(8, "resourceClaims: [{name: c, resourceClaimName: c}]")), h100, a100, hog, `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c, namespace: ml},
+  status: {allocation: {nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [h100-1]}]}]}}}}`),
+			one(busy), "(from ResourceClaim c)|h100-1 is busy", "",
 		},
 		"what the template lacks is a webhook's": {
 			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}")), workload("StatefulSet", "", asks(1)), h100),
@@ -123,8 +128,8 @@ func TestDenials(t *testing.T) {
 		"against its class":       {Case: apply(pod("p", asks(1, "runtimeClassName: kata, nodeSelector: {gpu: h100}")), kata), want: one("deny placement/runtime-class spec.nodeSelector[gpu]")},
 		"over quota":              {Case: apply(pod("p", asks(4)), used("6")), want: one("deny placement/resource-quota spec.containers")},
 		"partly over quota":       {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.containers")},
-		"its own quota again":     {Case: apply(deployment("", asks(8)), deployed("", asks(8), "h100-1"), used("8"))},
-		"a full quota, all runs":  {Case: stored(deployed("", asks(8), "h100-1"), used("8"))},
+		"its own quota again":     {Case: apply(deployment("", asks(8)), deployed(asks(8), "h100-1"), used("8"))},
+		"a full quota, all runs":  {Case: stored(deployed(asks(8), "h100-1"), used("8"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if lead := s.check(t).Lead; lead != nil && lead.Edits != nil {
@@ -142,7 +147,7 @@ func TestTheFixFreesANode(t *testing.T) {
 }
 
 func TestReport(t *testing.T) {
-	got := apply(deployment("", asks(8, "nodeSelector: {gpu: a100}")), deployed("", asks(8), "h100-1"), h100, a100, node("cpu-1", 0, "", "")).Run(t).Derived[0].Placement
+	got := apply(deployment("", asks(8, "nodeSelector: {gpu: a100}")), deployed(asks(8), "h100-1"), h100, a100, node("cpu-1", 0, "", "")).Run(t).Derived[0].Placement
 	want := &rules.Placement{
 		Feasible: []string{"a100-1"}, Nodes: 3,
 		Funnel: []rules.FunnelStep{{Constraint: "gpu=a100", SetBy: "Deployment train", Left: 1}, {Constraint: "8 free GPUs", SetBy: "Deployment train", Left: 1}},

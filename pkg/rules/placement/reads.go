@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -56,6 +57,7 @@ var filterReads = []rules.Read{
 		under([]string{"spec"}, "nodeAffinity", "accessModes", "capacity", "claimRef", "storageClassName", "volumeMode", "volumeAttributesClassName"),
 		"status.phase", rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
 	)},
+	{Kind: fit.ResourceClaimKind, Fields: []string{"status.allocation.nodeSelector"}},
 	{Kind: kinds.StorageClass, Fields: []string{"provisioner", "volumeBindingMode", "allowedTopologies", rules.AnnotationField("storageclass.kubernetes.io/is-default-class")}},
 }
 
