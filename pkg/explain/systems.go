@@ -11,6 +11,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kueue"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
@@ -24,7 +25,7 @@ func modelled() []rules.System {
 
 		kuberay.System(),
 
-		// kueue
+		kueue.System(),
 
 		placement.System(),
 

@@ -1,0 +1,260 @@
+package kueue
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const selectorField = "spec.nodeSelector"
+
+// grant is what one pod set is released with.
+type grant struct {
+	pass *rules.Pass
+	demand
+	assigned assignment
+	// queue may be nil, where only the Workload is in view.
+	queue *clusterQueue
+}
+
+func flavorNamed(pass *rules.Pass, name string) *flavorObject {
+	ref := cluster.Ref{Kind: flavorKind, Name: name}
+	flavor, presence := lookUp[flavorObject](pass, ref)
+	if presence != cluster.Found {
+		pass.Assume(ref.String() + " is not in view, so what it adds to pods is not known.")
+		return &flavorObject{}
+	}
+	return flavor
+}
+
+func clusterQueueOf(pass *rules.Pass, localName string) *clusterQueue {
+	local, presence := lookUp[localQueue](pass, pass.Ref(localQueueKind, localName))
+	if presence != cluster.Found {
+		return nil
+	}
+	q, _ := lookUp[clusterQueue](pass, cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue})
+	return q
+}
+
+// authored returns the pod set as it was before Kueue released it.
+func (w *workload) authored(d demand) demand {
+	for _, set := range w.Spec.PodSets {
+		if set.Name == d.name || len(w.Spec.PodSets) == 1 {
+			d.pod = &corev1.Pod{Spec: set.Template.Spec}
+		}
+	}
+	return d
+}
+
+// releaseAll changes the subject's pods as Kueue will when it admits them.
+func releaseAll(pass *rules.Pass, queueName string, demands []demand, assigned []assignment, stored *workload) (decisions []rules.Decision) {
+	if pass.Kind == kinds.Pod && isSuspended(pass.Object) {
+		pass.Result.Released = withoutGates(pass.Object.Object)
+	}
+	q := clusterQueueOf(pass, queueName)
+	for i := range assigned {
+		g := grant{pass: pass, demand: demands[i], assigned: assigned[i], queue: q}
+		if stored != nil {
+			g.demand = stored.authored(g.demand)
+		}
+		additions := g.additions()
+		if pass.Kind != kinds.Pod {
+			set := &pass.PodSets[i]
+			set.Written, set.Template, set.Additions = set.Template, g.release(set.Template, queueName), append(set.Additions, additions...)
+		} else if pass.Result.Additions = append(pass.Result.Additions, additions...); pass.Result.Released != nil {
+			pass.Result.Released = g.release(pass.Result.Released, queueName)
+		}
+		if len(additions) > 0 || pass.Operation == rules.Create {
+			decisions = append(decisions, g.describe(additions, len(assigned) > 1))
+		}
+	}
+	return decisions
+}
+
+func withoutGates(pod map[string]any) map[string]any {
+	own := slices.DeleteFunc(slices.Clone(fieldpath.List(pod, gatesField)), func(gate any) bool { return isGate(admissionGate)(gate) || isGate(topologyGate)(gate) })
+	if len(own) == 0 {
+		return fieldpath.With(pod, gatesField, nil)
+	}
+	return fieldpath.With(pod, gatesField, own)
+}
+
+func tolerationIn(all []corev1.Toleration, wanted corev1.Toleration) bool {
+	return slices.ContainsFunc(all, func(t corev1.Toleration) bool { return t.MatchToleration(&wanted) })
+}
+
+func (g grant) release(template map[string]any, queueName string) map[string]any {
+	var have []corev1.Toleration
+	for _, item := range fieldpath.List(template, tolerationsField) {
+		text := func(field string) string { return fieldpath.String(item, field) }
+		have = append(have, corev1.Toleration{Key: text("key"), Operator: corev1.TolerationOperator(text("operator")), Value: text("value"), Effect: corev1.TaintEffect(text("effect"))})
+	}
+	for _, name := range g.assigned.flavors() {
+		spec := flavorNamed(g.pass, name).Spec
+		for key, value := range spec.NodeLabels {
+			template = fieldpath.With(template, fieldpath.Key(selectorField, key), value)
+		}
+		for _, toleration := range spec.Tolerations {
+			if written, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&toleration); err == nil && !tolerationIn(have, toleration) {
+				have = append(have, toleration)
+				template = fieldpath.With(template, tolerationsField, append(slices.Clone(fieldpath.List(template, tolerationsField)), written))
+			}
+		}
+	}
+	template = fieldpath.With(template, rules.LabelField(podSetLabel), g.name)
+	if g.queue != nil && g.pass.Has(labelsQueues) {
+		template = fieldpath.With(template, rules.LabelField(localQueueLabel), queueName)
+		template = fieldpath.With(template, rules.LabelField(clusterQueueLabel), g.queue.Metadata.Name)
+	}
+	return template
+}
+
+// additions are what the flavors add beyond what the author wrote.
+func (g grant) additions() (additions []rules.Addition) {
+	for _, name := range g.assigned.flavors() {
+		spec := flavorNamed(g.pass, name).Spec
+		origin := rules.Addition{By: "ResourceFlavor " + name + ", added by Kueue", Cause: "the quota of flavor " + name}
+		for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
+			if own, set := g.pod.Spec.NodeSelector[key]; !set || own != spec.NodeLabels[key] {
+				addition := origin
+				addition.Part, addition.Requirement = rules.NodeSelector, terms.In(key, spec.NodeLabels[key])
+				addition.Remedies, addition.AdminFix = g.otherFlavors(name), g.adminFix(spec.NodeLabels)
+				additions = append(additions, addition)
+			}
+		}
+		for _, toleration := range spec.Tolerations {
+			if !tolerationIn(g.pod.Spec.Tolerations, toleration) {
+				addition := origin
+				addition.Part, addition.Requirement.Key = rules.Toleration, toleration.Key
+				additions = append(additions, addition)
+			}
+		}
+	}
+	return additions
+}
+
+func (g grant) adminFix(nodeLabels map[string]string) string {
+	lacking := slices.DeleteFunc(g.selectedKeys(), func(key string) bool { return labels.Set(nodeLabels).Has(key) })
+	if len(lacking) == 0 {
+		return ""
+	}
+	return "put " + phrase.And(lacking) + " into the nodeLabels of every flavor, since Kueue ignores keys that a flavor lacks"
+}
+
+// otherFlavors are the selectors that rule the chosen flavor out and match one of its siblings.
+func (g grant) otherFlavors(chosen string) (remedies []rules.Remedy) {
+	if g.queue == nil {
+		return nil
+	}
+	own := flavorNamed(g.pass, chosen).Spec.NodeLabels
+	for _, group := range g.queue.Spec.ResourceGroups {
+		if named := g.named(group); len(named) == 0 || g.assigned[named[0]] != chosen {
+			continue
+		}
+		for _, listed := range group.Flavors {
+			other := flavorNamed(g.pass, listed.Name).Spec
+			key := differingKey(own, other.NodeLabels)
+			_, repelled := untolerated(other.NodeTaints, slices.Concat(g.pod.Spec.Tolerations, other.Tolerations))
+			if key == "" || repelled || !matchesOn(other.NodeLabels, g.pod, other.NodeLabels) {
+				continue
+			}
+			selector := map[string]any{}
+			for _, source := range []map[string]string{g.pod.Spec.NodeSelector, other.NodeLabels} {
+				for key, value := range source {
+					selector[key] = value
+				}
+			}
+			remedies = append(remedies, rules.Remedy{
+				Action: fmt.Sprintf("add the nodeSelector %s: %s, which picks flavor %s, and resubmit", key, other.NodeLabels[key], listed.Name),
+				Edits:  []rules.Edit{{Field: selectorField, Value: selector}},
+			})
+		}
+	}
+	return remedies
+}
+
+// differingKey returns the first key that both have, with different values.
+func differingKey(a, b map[string]string) string {
+	for _, key := range slices.Sorted(maps.Keys(a)) {
+		if value, shared := b[key]; shared && value != a[key] {
+			return key
+		}
+	}
+	return ""
+}
+
+func (g grant) describe(additions []rules.Addition, several bool) rules.Decision {
+	var parts []string
+	for _, addition := range additions {
+		if addition.Part == rules.NodeSelector {
+			parts = append(parts, "the node selector "+terms.Describe(addition.Requirement))
+		} else {
+			parts = append(parts, "a toleration of "+cmp.Or(addition.Requirement.Key, "every taint"))
+		}
+	}
+	pods := "the pods"
+	if several {
+		pods = "the pods of " + g.name
+	}
+	decision := rules.Decision{Outcome: rules.Changed, Field: fieldpath.Child(g.path, "spec"), Summary: "On admission " + pods + " get only Kueue's own labels."}
+	if flavors := g.assigned.flavors(); len(parts) > 0 {
+		decision.Summary = fmt.Sprintf("On admission %s get %s, from %s %s.", pods, phrase.And(parts), phrase.Plural(len(flavors), "flavor", "flavors"), phrase.And(flavors))
+	}
+	if g.pass.Operation == rules.Stored {
+		decision.Outcome = rules.Note
+	}
+	return decision
+}
+
+var podOrigins = rules.Rule{
+	ID: "kueue/pod-origin", Stage: rules.Queue, Kinds: []schema.GroupKind{kinds.Pod},
+	Doc: "For a stored pod of a queued job, says which of its node selector and tolerations come from a ResourceFlavor and not from its author.",
+	Run: attributeToFlavors,
+}
+
+func attributeToFlavors(pass *rules.Pass) []rules.Decision {
+	if pass.Operation != rules.Stored {
+		return nil
+	}
+	owner := heldOwner(pass)
+	if owner == nil {
+		return nil
+	}
+	w, _ := workloadOf(pass, owner)
+	if w == nil {
+		return nil
+	}
+	set, _ := pass.Label(podSetLabel)
+	if templates := pass.OwnerTemplates(); set == "" && len(templates) > 0 {
+		set = templates[len(templates)-1].Name
+	}
+	g := grant{pass: pass, assigned: w.assignmentOf(set), queue: clusterQueueOf(pass, w.Spec.QueueName)}
+	g.demand = w.authored(demand{name: set, pod: &corev1.Pod{}, each: map[string]float64{}})
+	for resource := range g.assigned {
+		g.each[resource] = 0
+	}
+	// A flavor may have changed since the pod was released.
+	additions := slices.DeleteFunc(g.additions(), func(a rules.Addition) bool {
+		if a.Part == rules.Toleration {
+			return !slices.ContainsFunc(pass.Pod().Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == a.Requirement.Key })
+		}
+		return pass.Pod().Spec.NodeSelector[a.Requirement.Key] != a.Requirement.Values[0]
+	})
+	if pass.Result.Additions = append(pass.Result.Additions, additions...); len(additions) == 0 || pass.Parent != nil {
+		return nil
+	}
+	return []rules.Decision{g.describe(additions, false)}
+}
