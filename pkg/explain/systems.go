@@ -8,8 +8,10 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove/nvlink"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kueue"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
@@ -30,8 +32,10 @@ func modelled() []rules.System {
 		placement.System(),
 
 		grove.System(),
+		nvlink.System(),
 
 		clusterapi.System(),
+		autoscaler.System(),
 
 		// policy
 	}

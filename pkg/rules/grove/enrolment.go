@@ -36,7 +36,8 @@ func explainEnrolment(pass *rules.Pass, s *set) (decisions []rules.Decision) {
 	if len(enrolled) > 0 {
 		decisions[slices.Index(s.cliques, enrolled[0])].Headline = "has multi-node NVLink for " + cliqueNames(enrolled)
 	}
-	if unaskedPods > 1 {
+	warned := slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return d.Rule == ignoredAnnotation.ID && d.Headline != "" })
+	if unaskedPods > 1 && !warned {
 		first := &decisions[slices.Index(s.cliques, unasked[0])]
 		first.Fix = howToOptIn(pass, s)
 		if len(enrolled) == 0 && pass.Operation == rules.Stored {

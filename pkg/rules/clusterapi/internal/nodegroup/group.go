@@ -190,7 +190,7 @@ func Reads() []rules.Read {
 	}
 	for _, kind := range Kinds {
 		reads = append(reads, rules.Read{Kind: kind, Everywhere: true, Fields: append(AnnotationFields("metadata"),
-			"spec.replicas", "spec.clusterName", "spec.providerIDList", "spec.template.metadata.labels", "spec.template.spec.taints", infrastructureField)})
+			"spec.replicas", "status.readyReplicas", "spec.clusterName", "spec.providerIDList", "spec.template.metadata.labels", "spec.template.spec.taints", infrastructureField)})
 	}
 	return reads
 }

@@ -1,0 +1,108 @@
+package nvlink
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+var onPods = []schema.GroupKind{kinds.Pod}
+
+var missingTemplate = rules.Rule{
+	ID: "nvlink/missing-domain", Stage: rules.Place, Kinds: onPods, Reads: reads(), Run: inCluster(checkTemplate),
+	Doc: "The ComputeDomain that a pod claims, or the ResourceClaimTemplate that NVIDIA's DRA driver makes from it, is missing. " +
+		"Without the template the pod has no claim, and the scheduler does not consider it.",
+}
+
+func checkTemplate(s *subject) []rules.Decision {
+	// A domain that is applied, or made, together with the pod is presumed to get its template.
+	if s.template == "" || (s.Operation != rules.Stored && injected(s.Result.Additions)) || (s.domain != nil && s.Cluster.IsInput(cluster.RefOf(s.domain))) {
+		return nil
+	}
+	ref := s.Ref(templateKind, s.template)
+	_, presence := s.Cluster.Get(ref)
+	_, allDomains := s.Cluster.List(cluster.Query{Kind: domainKind, Namespace: ref.Namespace})
+	switch needed := s.claim == "" && !s.placed(); {
+	case needed && presence == cluster.Unknown:
+		return []rules.Decision{s.NotInView(s.field, "Whether the pod gets its NVLink claim", ref)}
+	case needed && presence == cluster.Absent:
+		return s.withoutTemplate(ref, allDomains)
+	case s.domain != nil:
+		return nil
+	case !allDomains:
+		return s.unlisted("Whether the pod's ComputeDomain exists", domainKind)
+	}
+	return []rules.Decision{{
+		Outcome: rules.Warn, Field: s.field,
+		Summary: fmt.Sprintf("No ComputeDomain in view has the claim template %s, and the driver prepares a channel only for a domain that exists.", s.template),
+		Fix:     "Create the ComputeDomain. Grove makes one only while its switch for multi-node NVLink is on.",
+	}}
+}
+
+func (s *subject) withoutTemplate(ref cluster.Ref, allDomains bool) []rules.Decision {
+	cause := fmt.Sprintf("claim template %s %s", s.template, s.Cluster.Missing(ref))
+	maker, fix := "NVIDIA's DRA driver makes it from the ComputeDomain", "Check that the ComputeDomain exists, and that the driver's controller runs."
+	if s.domain != nil {
+		maker = "NVIDIA's DRA driver makes it from ComputeDomain " + s.domain.GetName()
+		fix = "The ComputeDomain exists, so have an administrator check that the driver's controller runs, and read its log."
+	} else if allDomains {
+		maker += ", which is missing too"
+		fix = "Create the ComputeDomain, and check that the driver's controller runs. For a PodCliqueSet, Grove makes it only while its switch is on; see the set's status.lastErrors."
+	}
+	return s.rootCause(fmt.Sprintf("%s, and not yet considered for a node: %s; %s", s.state(), cause, maker),
+		fmt.Sprintf("The %s, so the pod gets no claim and the scheduler does not try it. %s.", cause, maker), fix)
+}
+
+var domainNotReady = rules.Rule{
+	ID: "nvlink/domain-not-ready", Stage: rules.Place, Kinds: onPods, Run: inCluster(checkReady),
+	Doc: "A pod has its node and its channel, but stays in ContainerCreating until its ComputeDomain is ready on that node. " +
+		"A domain that no placed pod uses has no readiness, and is not blamed.",
+}
+
+func checkReady(s *subject) []rules.Decision {
+	if s.Operation != rules.Stored || !s.placed() || s.domain == nil || !creating(s.Pod()) {
+		return nil
+	}
+	name, node := s.domain.GetName(), s.node()
+	status := fieldpath.String(s.domain.Object, fieldpath.Key("status.nodes", node)+".status")
+	if status == "Ready" || (status == "" && fieldpath.String(s.domain.Object, "status.status") == "Ready") {
+		return nil
+	}
+	decisions := s.rootCause(fmt.Sprintf("is placed on %s, and waiting for ComputeDomain %s, which is not ready there", node, name),
+		fmt.Sprintf("The kubelet cannot prepare the NVLink channel until ComputeDomain %s is ready on %s.", name, node),
+		fmt.Sprintf("If it lasts, have an administrator check the domain's daemon pod on %s, in the namespace of NVIDIA's DRA driver.", node))
+	fact := "does not list " + node + " in its status"
+	if status != "" {
+		fact = "reports " + node + " as " + status
+	}
+	decisions[0].Because = []rules.Evidence{rules.Fact(cluster.RefOf(s.domain), fact)}
+	return decisions
+}
+
+// creating reports whether no container has got as far as pulling its image.
+func creating(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodPending &&
+		!slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+			return c.State.Waiting == nil || (c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing")
+		})
+}
+
+var twoChannels = rules.Rule{
+	ID: "nvlink/two-channels", Stage: rules.Place, Kinds: onPods, Run: onPod(checkOneChannel),
+	Doc: "A pod claims two NVLink channels and a node has one, so it fits nowhere. Grove adds its claim beside one that the author wrote under another name.",
+}
+
+func checkOneChannel(s *subject) []rules.Decision {
+	if len(s.all) < 2 || s.placed() {
+		return nil
+	}
+	cause := fmt.Sprintf("claims %s and %s each ask for an NVLink channel, and a node has one", s.all[0].name, s.all[1].name)
+	return s.rootCause(s.state()+": the "+cause, "The "+cause+".", fmt.Sprintf("Remove the claim %s from %s.", s.all[0].name, s.Author()))
+}
