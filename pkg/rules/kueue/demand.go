@@ -125,13 +125,29 @@ func uncovered(pass *rules.Pass, q *queue, demands []demand) *answer {
 				}
 			}
 			covers := func(group resourceGroup) bool { return slices.Contains(group.CoveredResources, name) }
-			if d.amount(name) > 0 && !slices.ContainsFunc(q.Spec.ResourceGroups, covers) && config.QuotaCheckStrategy != "IgnoreUndeclared" {
-				return never(fmt.Sprintf("%s requests %s, which %s does not cover", who(d, demands), name, q.ref()),
-					"Ask an administrator to add "+name+" to the queue's coveredResources, or do without that request and its limit.")
+			if d.amount(name) == 0 || slices.ContainsFunc(q.Spec.ResourceGroups, covers) || config.QuotaCheckStrategy == "IgnoreUndeclared" {
+				continue
 			}
+			cause := fmt.Sprintf("%s requests %s, which %s does not cover", who(d, demands), name, q.ref())
+			if pass.Cluster.Local() && !configOf(pass).inView && mayBeTransformed(q, d, name) {
+				return undecided(cause+", unless Kueue's configuration transforms it", "Add the ConfigMap "+configName+" with -f, or run against the cluster.")
+			}
+			return never(cause, "Ask an administrator to add "+name+" to the queue's coveredResources, or do without that request and its limit.")
 		}
 	}
 	return nil
+}
+
+// mayBeTransformed reports whether the queue covers what looks made from a vendor's resource,
+// as nvidia.com/total-gpucores is from nvidia.com/gpucores.
+func mayBeTransformed(q *queue, d demand, name string) bool {
+	vendor, _, extended := strings.Cut(name, "/")
+	return extended && slices.ContainsFunc(q.Spec.ResourceGroups, func(group resourceGroup) bool {
+		return slices.ContainsFunc(group.CoveredResources, func(covered string) bool {
+			_, requested := d.each[covered]
+			return !requested && !isGPU(covered) && strings.HasPrefix(covered, vendor+"/")
+		})
+	})
 }
 
 // who names a pod set only where there are several.
