@@ -72,8 +72,11 @@ func fillReplicas(pass *rules.Pass) (decisions []rules.Decision) {
 	w := &worker{kind: pass.Kind, annotations: nodegroup.Of(pass.Object).Annotations}
 	result := defaultSize(pass, w, storedReplicas(pass))
 	for _, key := range result.unparsed {
-		decisions = append(decisions, decide(rules.Deny, rules.AnnotationField(key), `Write decimal digits alone, such as "4".`,
-			"The %s annotation is %.40q, which is no 32-bit integer, and replicas would default from it.", nodegroup.Short(key), w.annotations[key]))
+		example := map[string]string{nodegroup.MinKey: "1", nodegroup.MaxKey: "4"}[key]
+		decision := decide(rules.Deny, rules.AnnotationField(key), fmt.Sprintf("Write decimal digits alone, such as %q.", example),
+			"The %s annotation is %.40q, which is no 32-bit integer, and replicas would default from it.", nodegroup.Short(key), w.annotations[key])
+		decision.Edits = []rules.Edit{{Field: decision.Field, Value: example}}
+		decisions = append(decisions, decision)
 	}
 	if decisions != nil {
 		return decisions

@@ -108,12 +108,24 @@ func requests(pass *rules.Pass) (all []request) {
 			r.domain = domainOf(pass, r.template)
 			r.claim = fieldpath.String(pass.Object.Object, fieldpath.Key("status.resourceClaimStatuses", r.name)+".resourceClaimName")
 		}
-		if r.domain != nil || (r.name == groveClaim && (pass.Operation == rules.Stored || injected(pass.Result.Additions))) ||
+		if r.domain != nil || namedAsGroves(pass, r) ||
 			asksForChannel(pass, pass.Ref(templateKind, r.template), "spec.spec") || asksForChannel(pass, pass.Ref(claimKind, r.claim), "spec") {
 			all = append(all, r)
 		}
 	}
 	return all
+}
+
+// namedAsGroves goes by the name alone, which is all there is when the domain and its template are missing.
+func namedAsGroves(pass *rules.Pass, r request) bool {
+	if r.name != groveClaim || r.template == "" {
+		return false
+	}
+	if pass.Operation == rules.Stored || injected(pass.Result.Additions) {
+		return true
+	}
+	_, presence := pass.Cluster.Get(pass.Ref(templateKind, r.template))
+	return presence == cluster.Absent
 }
 
 func injected(additions []rules.Addition) bool {

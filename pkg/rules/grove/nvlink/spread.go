@@ -16,7 +16,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-// demand counts the enrolled pods that come with a new one.
+// demand counts the enrolled pods that come with a new one. It is zero for all but the first of those alike.
 type demand struct {
 	// alike have its template, inDomain its domain, and total are all of its workload.
 	alike, inDomain, total int64
@@ -36,7 +36,9 @@ func (s *subject) demand() demand {
 		}
 		pods, alike := fieldpath.IntOr(sibling.Object.Object, "spec.replicas", 1), sibling.Paths[""] == s.Parent.Paths[""]
 		if sibling.Object == s.Parent.Written {
-			d.first, d.firstAlike = d.total == 0, d.alike == 0
+			d.first, d.firstAlike = d.total == 0, true
+		} else if alike && !d.firstAlike {
+			return demand{}
 		}
 		if d.total += pods; alike {
 			d.alike += pods
@@ -91,7 +93,7 @@ func checkPartitions(s *subject) []rules.Decision {
 		return nil
 	case s.Operation == rules.Stored:
 		nodes, verb = s.nodesOfDomain(), "are"
-	case !s.demand().firstAlike || s.demand().inDomain < 2:
+	case s.demand().inDomain < 2:
 		return nil
 	}
 	byPartition := s.partitionsOf(nodes)
