@@ -15,30 +15,26 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kueue"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/policy"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
 
 // modelled lists the systems in the order in which their rules run within a stage.
 func modelled() []rules.System {
-	return []rules.System{
+	systems := []rules.System{
 		inputSystem(),
 		workload.System(),
 		fluid.System(),
-
 		kuberay.System(),
-
 		kueue.System(),
-
 		placement.System(),
-
 		grove.System(),
 		nvlink.System(),
-
 		clusterapi.System(),
 		autoscaler.System(),
-
-		// policy
 	}
+	// The cluster's own rules run last, as in the API server.
+	return append(systems, policy.System(componentsOf(systems)))
 }
 
 // Rules returns the built-in rules.
@@ -51,9 +47,10 @@ func Rules() []rules.Rule {
 }
 
 // Components returns the components whose release matters.
-func Components() []*rules.Component {
-	var all []*rules.Component
-	for _, system := range modelled() {
+func Components() []*rules.Component { return componentsOf(modelled()) }
+
+func componentsOf(systems []rules.System) (all []*rules.Component) {
+	for _, system := range systems {
 		if system.Component != nil {
 			all = append(all, system.Component)
 		}

@@ -1,0 +1,190 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+var admissionPolicies = rules.Rule{
+	ID:    "policy/validating-admission-policy",
+	Stage: rules.Validate,
+	Reads: policyReads,
+	Doc: "ValidatingAdmissionPolicies are evaluated with their bindings and parameters, on derived pods too. " +
+		"A binding that only warns gives a warning, and one that only audits a note.\n\n" +
+		"A policy sees a built-in object after the API server's defaulting. Only the common defaults of pods and workloads are applied here, " +
+		"so a policy that reads a rarer one can be judged wrongly. What needs the authorizer or the requesting user is unknown.",
+	Run: applyPolicies,
+}
+
+type boundKey struct{}
+
+func applyPolicies(pass *rules.Pass) (decisions []rules.Decision) {
+	if !judgeable(pass) || pass.Kind.Group == policyKind.Group {
+		return nil
+	}
+	all := rules.Memo(pass, boundKey{}, func() []bound {
+		all, malformed := boundPolicies(pass.Cluster)
+		if len(malformed) > 0 {
+			pass.Assume(fmt.Sprintf("Malformed, and so not evaluated: %s.", phrase.And(malformed)))
+		}
+		return all
+	})
+	if len(all) == 0 {
+		return nil
+	}
+	r := newRequest(pass, pass.Object)
+	for _, pair := range all {
+		if matched := min(r.matches(pair.policy.Spec.MatchConstraints), r.matches(pair.binding.Spec.MatchResources)); matched != no {
+			decisions = append(decisions, evaluation{pair, pass, matched}.run()...)
+			if checker := "the cluster's policies"; !slices.Contains(pass.Result.Checked, checker) {
+				pass.Result.Checked = append(slices.Clip(pass.Result.Checked), checker)
+			}
+		}
+	}
+	return decisions
+}
+
+// evaluation is one bound policy on one object.
+type evaluation struct {
+	bound
+	pass    *rules.Pass
+	matched match
+}
+
+func (e evaluation) run() (decisions []rules.Decision) {
+	parameters, unknown := e.parameters(e.pass)
+	namespace, namespaceKnown := e.namespace()
+	switch {
+	case unknown != "":
+		return []rules.Decision{e.undecided(unknown, e.pass.HowToSupply())}
+	case !namespaceKnown:
+		return []rules.Decision{e.undecided("Namespace "+namespace.Name+", which is not wholly in view", e.pass.HowToSupply())}
+	case len(parameters) == 0:
+		return e.withoutParameter()
+	}
+	object := rules.Once(e.pass, defaultedKey{}, func() runtime.Object { return withDefaults(e.pass) })
+	r := newRequest(e.pass, object)
+	for _, parameter := range parameters {
+		attributes := &admission.VersionedAttributes{
+			Attributes: r.Attributes, VersionedKind: r.GetKind(),
+			VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(r.GetOldObject()),
+		}
+		var params runtime.Object
+		if parameter != nil {
+			params = parameter
+		}
+		result := e.compiled().Validate(context.Background(), r.GetResource(), attributes, params, namespace, celconfig.RuntimeCELCostBudget, nil)
+		for i, answer := range result.Decisions {
+			if answer.Action == validating.ActionDeny {
+				decisions = append(decisions, e.failure(i, answer, parameter))
+			}
+		}
+	}
+	return decisions
+}
+
+// namespace returns the request's Namespace, and whether all that the policy reads of it is known.
+func (e evaluation) namespace() (*corev1.Namespace, bool) {
+	name := e.pass.Object.GetNamespace()
+	if name == "" || !strings.Contains(e.compiled().text, "namespaceObject") {
+		return nil, true
+	}
+	namespace := &corev1.Namespace{}
+	ref := cluster.Ref{Kind: kinds.Namespace, Name: name}
+	if object, presence := e.pass.Cluster.Get(ref); presence == cluster.Found {
+		namespace, _ = cluster.As[corev1.Namespace](object)
+	}
+	var known bool
+	namespace.Name = name
+	namespace.Labels, known = e.pass.Cluster.NamespaceLabels(name)
+	partial := e.pass.Cluster.Trimmed() && !e.pass.Cluster.IsInput(ref) && strings.Contains(e.compiled().text, "namespaceObject.metadata.annotations")
+	return namespace, known && !partial
+}
+
+func (e evaluation) acts(action admissionv1.ValidationAction) bool {
+	return slices.Contains(e.binding.Spec.ValidationActions, action)
+}
+
+func (e evaluation) name() string { return policyKind.Kind + " " + e.policy.Name }
+
+const askTheServer = "Ask the server with diff --dry-run=server."
+
+// undecided leaves the verdict open only if the binding can deny.
+func (e evaluation) undecided(dependsOn, fix string) rules.Decision {
+	decision := rules.Decision{Outcome: rules.Unknown, Fix: fix, Summary: fmt.Sprintf("Whether %s passes it depends on %s.", e.name(), dependsOn)}
+	if !e.acts(admissionv1.Deny) {
+		decision.Outcome = rules.Note
+	}
+	return decision
+}
+
+func (e evaluation) withoutParameter() []rules.Decision {
+	action, failure := e.binding.Spec.ParamRef.ParameterNotFoundAction, e.policy.Spec.FailurePolicy
+	if (action != nil && *action == admissionv1.AllowAction) || (failure != nil && *failure == admissionv1.Ignore) {
+		return nil
+	}
+	if e.matched == perhaps {
+		return []rules.Decision{e.undecided(uncertainMatch, askTheServer)}
+	}
+	return []rules.Decision{{
+		Outcome: rules.Deny,
+		Summary: fmt.Sprintf("%s refuses it, because binding %s finds no parameter of kind %s.", e.name(), e.binding.Name, e.policy.Spec.ParamKind.Kind),
+		Fix:     "Create the parameter that the binding names, or ask an administrator to set its parameterNotFoundAction to Allow.",
+	}}
+}
+
+const uncertainMatch = "labels of its Namespace that are not in view, or on a conversion to another API version"
+
+func (e evaluation) failure(i int, answer validating.PolicyDecision, parameter *unstructured.Unstructured) rules.Decision {
+	c := e.compiled()
+	switch {
+	case c.conditionNeedsUser || (answer.Evaluation == validating.EvalDeny && c.validationNeedsUser[i]):
+		return e.undecided("who submits it", askTheServer)
+	case e.matched == perhaps:
+		return e.undecided(uncertainMatch, askTheServer)
+	case e.pass.Old != nil && e.pass.Cluster.Trimmed() && strings.Contains(c.text, "oldObject"):
+		return e.undecided("the stored object, of which the snapshot holds only a part", askTheServer)
+	}
+	message := strings.TrimSuffix(strings.Join(strings.Fields(answer.Message), " "), ".")
+	if e.pass.Kind == kinds.Secret {
+		message = "its message is withheld, since it may quote the Secret"
+	}
+	decision := rules.Decision{Outcome: rules.Note, Fix: "Change the object so that the expression holds, or ask the policy's owner for an exception."}
+	verb := "audits"
+	if e.acts(admissionv1.Deny) {
+		decision.Outcome, verb = rules.Deny, "refuses"
+	} else if e.acts(admissionv1.Warn) {
+		decision.Outcome, verb = rules.Warn, "warns of"
+	}
+	decision.Summary = fmt.Sprintf("%s %s it: %s.", e.name(), verb, message)
+	decision.Because = []rules.Evidence{rules.Fact(cluster.Ref{Kind: bindingKind, Name: e.binding.Name}, "applies the policy here")}
+	if answer.Evaluation == validating.EvalError {
+		decision.Summary += " An expression that reads an absent field or label is an error, and an error counts as a failure."
+		decision.Fix = "Set what the expression reads, or ask the policy's owner to guard it with has()."
+	} else {
+		expression := strings.Join(strings.Fields(e.policy.Spec.Validations[i].Expression), " ")
+		decision.Because = append(decision.Because, rules.Fact(cluster.Ref{Kind: policyKind, Name: e.policy.Name}, "requires "+expression))
+	}
+	if parameter != nil {
+		decision.Because = append(decision.Because, rules.Fact(cluster.RefOf(parameter), "is its parameter"))
+	}
+	if parent := e.pass.Parent; parent != nil && decision.Outcome == rules.Deny {
+		decision.Summary += fmt.Sprintf(" The %s itself is admitted, and only an event tells of this.", parent.Kind.Kind)
+	}
+	return decision
+}
