@@ -73,7 +73,7 @@ func completeRules(cmd *cobra.Command, args []string, typed string) ([]string, c
 }
 
 func completeRuleIDs(_ *cobra.Command, _ []string, typed string) (ids []string, _ cobra.ShellCompDirective) {
-	for _, rule := range explain.Rules() {
+	for _, rule := range allRules() {
 		if strings.HasPrefix(rule.ID, typed) {
 			ids = append(ids, cobra.CompletionWithDesc(rule.ID, render.FirstSentence(rule.Doc)))
 		}

@@ -13,11 +13,11 @@ import (
 
 type diffOptions struct {
 	*app
-	files     fileFlags
-	selection selectionFlags
-	format    *choice
-	upgrade   string
-	all       bool
+	files          fileFlags
+	selection      selectionFlags
+	format, dryRun *choice
+	upgrade        string
+	all            bool
 }
 
 func (a *app) newDiffCommand() *cobra.Command {
@@ -45,13 +45,17 @@ Exit code: 0 no change, 1 changed, 2 denied or error.`,
 	o.format = addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	cmd.Flags().BoolVar(&o.all, "all", false, allUsage)
 	cmd.Flags().StringVar(&o.upgrade, "upgrade", "", "COMPONENT=RELEASE: show what changes when that release is installed.")
+	o.dryRun = addChoiceFlag(cmd, "dry-run", "", "With server, also submit each object and its pods as a dry run, and show where the answer differs", "none", "server")
 	completeFlag(cmd, "upgrade", completeReleases)
 	return cmd
 }
 
 func (o *diffOptions) run(ctx context.Context, args []string) error {
 	stored := len(args) > 0 || o.selection.given()
+	o.judging.askServer = o.dryRun.value == "server"
 	switch {
+	case o.judging.askServer && (o.upgrade != "" || o.judging.local || o.judging.snapshot != ""):
+		return errors.New("--dry-run=server asks the live cluster as it is: it does not go with --upgrade, --local or --snapshot")
 	case o.files.given() && stored:
 		return errors.New("give either files or stored objects, not both; for several files, repeat -f")
 	case o.upgrade != "" && (o.files.given() || stored):
@@ -78,6 +82,8 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 			} else if render.Changed(result) {
 				changed = errFindings
 				external.add(result.Subject, result.Before, result.After())
+			} else if result.Server != nil && result.Server.Object != nil {
+				changed = errFindings
 			}
 		}
 	}); err != nil {

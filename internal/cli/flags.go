@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/dryrun"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 const (
@@ -50,6 +52,7 @@ type judgingFlags struct {
 	local, replace       bool
 	snapshot, management string
 	assume, deny, ignore []string
+	askServer            bool
 }
 
 func (f *judgingFlags) addPolicyFlags(root *cobra.Command) {
@@ -68,7 +71,7 @@ func (f *judgingFlags) addTo(cmd *cobra.Command) {
 }
 
 func (f *judgingFlags) options() (explain.Options, error) {
-	options := explain.Options{Replace: f.replace, Deny: f.deny, Ignore: f.ignore}
+	options := explain.Options{Replace: f.replace, Deny: f.deny, Ignore: f.ignore, Rules: []rules.Rule{dryrun.Rule(nil)}}
 	if f.local && (f.snapshot != "" || f.management != "") {
 		return options, fmt.Errorf("--local means that the files are all that is known: it does not go with --snapshot or --management-context")
 	}
@@ -90,3 +93,6 @@ func parseReleases(flag string, pairs ...string) (map[string]string, error) {
 	}
 	return releases, nil
 }
+
+// allRules adds the rule that only the command line has to the built-in ones.
+func allRules() []rules.Rule { return append(explain.Rules(), dryrun.Rule(nil)) }

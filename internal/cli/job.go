@@ -3,11 +3,13 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/dryrun"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -57,6 +59,12 @@ func (a *app) start(ctx context.Context, files *fileFlags, findingsOnly bool) (*
 		}
 	}
 	j.options.Source, j.options.Namespace, j.options.FindingsOnly = j.source, j.surroundings.namespace, findingsOnly
+	if a.judging.askServer && len(j.objects) > 0 {
+		if j.live == nil {
+			return nil, errors.New("--dry-run=server needs a cluster, and no kubeconfig names one")
+		}
+		j.options.Rules = []rules.Rule{dryrun.Rule(j.live)}
+	}
 	j.prefetchInputs()
 	j.engine, err = explain.New(j.options, j.objects...)
 	return j, err

@@ -31,7 +31,7 @@ func (a *app) newRulesCommand() *cobra.Command {
 
 func (a *app) printRules(name, format string) error {
 	var entries []render.RuleEntry
-	for _, rule := range explain.Rules() {
+	for _, rule := range allRules() {
 		if name == "" || rule.ID == name || strings.HasPrefix(rule.ID, name+"/") {
 			entries = append(entries, render.Describe(rule))
 		}

@@ -137,6 +137,11 @@ func (t *Text) section(root *rules.Result, s *section, titled bool) error {
 			return err
 		}
 	}
+	if s.Server != nil && s.Server.Object != nil {
+		if err := t.hunks(s.Subject.String()+" (as predicted)", s.Subject.String()+" (as the server answered)", s.Server.Predicted, s.Server.Object); err != nil {
+			return err
+		}
+	}
 	t.formula(s.Result)
 	if s.Placement != nil {
 		t.placement(s.Result, t.options.All)

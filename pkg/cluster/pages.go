@@ -27,12 +27,16 @@ const (
 )
 
 func (l *Live) request(resource schema.GroupVersionResource, namespace string) *rest.Request {
+	return l.address(l.client.Get(), resource, namespace)
+}
+
+func (l *Live) address(request *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
 	prefix := "/apis/" + resource.Group
 	if resource.Group == "" {
 		prefix = "/api"
 	}
 	// The client itself waits and retries after a 429, as the server's Retry-After says.
-	return l.client.Get().AbsPath(prefix, resource.Version).NamespaceIfScoped(namespace, namespace != "").
+	return request.AbsPath(prefix, resource.Version).NamespaceIfScoped(namespace, namespace != "").
 		Resource(resource.Resource).MaxRetries(attempts).SetHeader("Accept", jsonOnly)
 }
 

@@ -103,7 +103,7 @@ func (r *run) Try(object, old *unstructured.Unstructured) *rules.Result {
 func (r *run) newPass(operation rules.Operation, object *unstructured.Unstructured) *rules.Pass {
 	return &rules.Pass{
 		Evaluator: r, Operation: operation, Kind: object.GroupVersionKind().GroupKind(),
-		Object: object, Written: object, Cluster: r.engine.view, Management: r.engine.management,
+		Object: object, Written: object, Submitted: object, Cluster: r.engine.view, Management: r.engine.management,
 		Result: &rules.Result{Subject: rules.SubjectOf(object), Before: object.Object, Decisions: []rules.Decision{}},
 	}
 }

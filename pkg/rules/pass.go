@@ -67,6 +67,8 @@ type Pass struct {
 	Object *unstructured.Unstructured
 	// Written is the object as its file has it, before it is merged with Old.
 	Written *unstructured.Unstructured
+	// Submitted is the object as it reached admission.
+	Submitted *unstructured.Unstructured
 	// Old is the stored object of an update.
 	Old     *unstructured.Unstructured
 	Cluster *cluster.View

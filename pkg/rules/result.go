@@ -41,6 +41,7 @@ type Result struct {
 	Additions []Addition     `json:"additions,omitempty"`
 	Queue     *QueueState    `json:"queue,omitempty"`
 	Placement *Placement     `json:"placement,omitempty"`
+	Server    *ServerAnswer  `json:"server,omitempty"`
 	Derived   []*Result      `json:"derived,omitempty"`
 
 	// Before is the object before the modelled systems changed it; nil if one of them makes it.
@@ -94,6 +95,14 @@ func (r *Result) After() map[string]any {
 		return r.Released
 	}
 	return r.Object
+}
+
+// ServerAnswer is what a server-side dry run gave.
+type ServerAnswer struct {
+	Verdict Verdict `json:"verdict"`
+	// Object is the server's answer without its ordinary defaults. It is set only if it differs from Predicted.
+	Object    map[string]any `json:"object,omitempty"`
+	Predicted map[string]any `json:"-"`
 }
 
 // QueueState is what Kueue will do with an object that it holds.

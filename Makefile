@@ -1,0 +1,37 @@
+# Programs that are not on PATH are installed under .cache, from conda-forge.
+export CGO_ENABLED = 0
+PLUGIN := bin/kubectl-gpupolicy
+
+.PHONY: build test race e2e lint docs fuzz clean
+
+build:
+	go build -o $(PLUGIN) ./cmd/kubectl-gpupolicy
+
+test:
+	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race ./pkg/... ./internal/cli ./test/conformance
+
+# Runs the built plugin through kubectl against a real control plane on loopback.
+e2e: build
+	assets="$${KUBEBUILDER_ASSETS:-$$(hack/tool kube-apiserver)}" && test -n "$$assets" && \
+		KUBEBUILDER_ASSETS="$$assets" go test -tags e2e -count=1 -timeout 40m ./test/e2e $(E2EFLAGS)
+
+lint:
+	go build ./...
+	go vet -tags e2e ./...
+	dir="$$(hack/tool golangci-lint)" && "$$dir/golangci-lint" run
+
+# Rewrites what is generated: the rule reference, the RBAC role, and the output that the docs quote.
+docs:
+	go test ./test/docs -update
+
+FUZZTIME ?= 10m
+fuzz:
+	go test ./pkg/manifest -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 1x
+	go test ./pkg/manifest -run '^$$' -fuzz FuzzScan -fuzztime $(FUZZTIME) -fuzzminimizetime 1x
+	go test ./test/conformance -run '^$$' -fuzz FuzzEngine -fuzztime $(FUZZTIME) -fuzzminimizetime 1x
+
+clean:
+	rm -rf bin dist .cache
