@@ -2,10 +2,16 @@
 export CGO_ENABLED = 0
 PLUGIN := bin/kubectl-gpupolicy
 
-.PHONY: build test race e2e lint docs fuzz clean
+.PHONY: build dist test race e2e lint docs fuzz clean
 
 build:
-	go build -o $(PLUGIN) ./cmd/kubectl-gpupolicy
+	go build -ldflags "-X main.version=$$(hack/version)" -o $(PLUGIN) ./cmd/kubectl-gpupolicy
+
+# The release archives and their krew manifest. PLATFORMS=host builds only this machine's.
+PLATFORMS := all
+DIST := dist
+dist:
+	hack/dist "$(PLATFORMS)" "$(DIST)"
 
 test:
 	go test ./...
@@ -22,6 +28,7 @@ lint:
 	go build ./...
 	go vet -tags e2e ./...
 	dir="$$(hack/tool golangci-lint)" && "$$dir/golangci-lint" run
+	dir="$$(hack/tool actionlint)" && "$$dir/actionlint" .github/workflows/*.yaml
 
 # Rewrites what is generated: the rule reference, the RBAC role, and the output that the docs quote.
 docs:
