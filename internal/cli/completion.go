@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,12 +9,50 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/completion"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 const noFiles = cobra.ShellCompDirectiveNoFileComp
+
+func newCompletionCommand() *cobra.Command {
+	shells := []string{"bash", "zsh", "fish", "powershell"}
+	return &cobra.Command{
+		Use:   "completion (bash | zsh | fish | powershell)",
+		Short: "Print a shell's completion script for the standalone program",
+		Long: `Print a script that completes the plugin's program when it is run by its own
+name. It leaves kubectl's completion alone. In bash it needs bash-completion.
+
+To complete "kubectl gpupolicy" itself, put this script on PATH, executable,
+with the name kubectl_complete-gpupolicy:
+
+  #!/bin/sh
+  exec kubectl gpupolicy __complete "$@"`,
+		Example: `  # For ~/.bashrc; in ~/.zshrc, say zsh
+  source <(kubectl gpupolicy completion bash)
+
+  # For fish
+  kubectl gpupolicy completion fish | source`,
+		ValidArgs:             shells,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root, out := cmd.Root(), cmd.OutOrStdout()
+			switch strings.Join(args, " ") {
+			case "bash":
+				return root.GenBashCompletionV2(out, true)
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			case "powershell":
+				return root.GenPowerShellCompletionWithDesc(out)
+			}
+			return fmt.Errorf("name one shell: %s", phrase.Or(shells))
+		},
+	}
+}
 
 // completeFlag panics for a flag that does not exist, which any test of the command line shows.
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {

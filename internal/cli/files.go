@@ -6,14 +6,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
-	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
@@ -45,7 +42,7 @@ func (f *fileFlags) read(stdin io.Reader) (inputs, error) {
 		if len(f.Filenames) > 0 || f.Recursive {
 			return inputs{}, errors.New("-k does not go with -f or -R")
 		}
-		return f.kustomize(), nil
+		return kustomize(f.Kustomize), nil
 	}
 	if first := slices.Index(f.Filenames, "-"); first >= 0 && slices.Contains(f.Filenames[first+1:], "-") {
 		return inputs{}, errors.New("-f - is given twice, but standard input can be read only once")
@@ -77,35 +74,6 @@ func openError(name string, err error) *manifest.Error {
 		err = pathError.Err
 	}
 	return &manifest.Error{Source: manifest.Source{File: name}, Message: err.Error()}
-}
-
-// kustomize builds a directory. A built object has no lines, so findings point at the kustomization.
-func (f *fileFlags) kustomize() (in inputs) {
-	source := manifest.Source{File: f.Kustomize}
-	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		if _, err := os.Stat(filepath.Join(f.Kustomize, name)); err == nil {
-			source.File = filepath.Join(f.Kustomize, name)
-		}
-	}
-	built, err := resource.NewLocalBuilder().Unstructured().FilenameParam(false, &f.FilenameOptions).Flatten().Do().Infos()
-	if err != nil {
-		in.faults = append(in.faults, &manifest.Error{Source: source, Message: kustomizeMessage(err)})
-	}
-	for _, info := range built {
-		if object, ok := info.Object.(*unstructured.Unstructured); ok {
-			in.objects = append(in.objects, &manifest.Object{Unstructured: object, Source: source})
-		}
-	}
-	return in
-}
-
-// kustomizeMessage withholds an error that may quote a Secret or the literals of a generator.
-func kustomizeMessage(err error) string {
-	message := strings.Join(strings.Fields(err.Error()), " ")
-	if lower := strings.ToLower(message); strings.Contains(lower, "secret") || strings.Contains(lower, "literal") || strings.Contains(lower, "stringdata") {
-		return "kustomize failed with a message that may quote a Secret; kubectl kustomize shows it"
-	}
-	return message
 }
 
 // requireNamespace refuses, as kubectl does, an object whose namespace differs from the one given with -n.

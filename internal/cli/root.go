@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -17,6 +18,12 @@ import (
 	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+)
+
+// Shells complete the program by its file's name; help calls it what users type.
+const (
+	programName = "kubectl-gpupolicy"
+	displayName = "kubectl gpupolicy"
 )
 
 // These end a command that has already printed its answer.
@@ -71,11 +78,11 @@ func describeTerminal(out io.Writer) render.Terminal {
 
 func (a *app) newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "kubectl-gpupolicy",
+		Use:   programName,
 		Short: "Predict and explain what a GPU cluster does to a workload",
 		Long: `Predict and explain what Fluid, Grove, Cluster API, KubeRay, Kueue and the
 scheduler do to a GPU workload, from files or from a live cluster. It only reads.`,
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl gpupolicy"},
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: displayName},
 		SilenceErrors: true,
 	}
 	root.SetIn(a.In)
@@ -92,10 +99,30 @@ scheduler do to a GPU workload, from files or from a live cluster. It only reads
 		{Message: "Look up and keep:", Commands: []*cobra.Command{a.newRulesCommand(), a.newSnapshotCommand()}},
 	}
 	groups.Add(root)
-	root.AddCommand(a.newVersionCommand(), newOptionsCommand())
-	templates.ActsAsRootCommand(root, []string{"options"}, groups...)
+	root.AddCommand(a.newVersionCommand(), newCompletionCommand(), newOptionsCommand())
+	help := templates.ActsAsRootCommand(root, []string{"options"}, groups...)
+	for _, cmd := range groups[0].Commands {
+		help.ExposeFlags(cmd, "deny", "ignore")
+	}
+	useDisplayName(root)
 	a.registerCompletions(root)
 	return root
+}
+
+// useDisplayName mends the one line of kubectl's help template that ignores the display name.
+func useDisplayName(root *cobra.Command) {
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		var text strings.Builder
+		out := cmd.OutOrStderr()
+		cmd.SetOut(&text)
+		defer cmd.SetOut(out)
+		if err := usage(cmd); err != nil {
+			return err
+		}
+		_, err := io.WriteString(out, strings.ReplaceAll(text.String(), programName, displayName))
+		return err
+	})
 }
 
 // newOptionsCommand lists the global flags, to which kubectl's help template refers.

@@ -42,6 +42,14 @@ type Object struct {
 
 	document *document
 	item     int // Counts from 1 among the items of document; 0 if the object is all of it.
+	// base is the object as document has it, if a tool has changed it since.
+	base map[string]any
+}
+
+// Rebuilt returns what a tool such as kustomize made of the object. A field
+// that the tool left alone keeps its line; any other has the object's first line.
+func (o *Object) Rebuilt(built *unstructured.Unstructured) *Object {
+	return &Object{Unstructured: built, Source: o.Source, document: o.document, item: o.item, base: o.Object}
 }
 
 // Warning is a part of a file that is accepted, but not as its author meant.

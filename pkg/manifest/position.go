@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,9 @@ import (
 // part of its path that the file has, or else Source.Line. A list step is an index or
 // the name of an item. A key with dots may be written in brackets or as it is.
 func (o *Object) Line(field string) int {
+	if o.base != nil && !reflect.DeepEqual(fieldpath.Get(o.base, field), fieldpath.Get(o.Object, field)) {
+		return o.Source.Line
+	}
 	line, _ := o.locate(field)
 	return line
 }
