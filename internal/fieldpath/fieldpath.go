@@ -15,17 +15,24 @@ func Split(path string) []string {
 	steps := make([]string, 0, 8)
 	for path != "" {
 		var step string
-		if path[0] == '[' {
-			step, path, _ = strings.Cut(path[1:], "]")
-		} else if end := strings.IndexAny(path, ".["); end >= 0 {
-			step, path = path[:end], path[end:]
-		} else {
-			step, path = path, ""
-		}
+		step, path = cut(path)
 		steps = append(steps, step)
-		path = strings.TrimPrefix(path, ".")
 	}
 	return steps
+}
+
+// cut takes the first step off a path that is not empty.
+func cut(path string) (step, rest string) {
+	if path[0] == '[' {
+		step, rest, _ = strings.Cut(path[1:], "]")
+	} else {
+		end := 0
+		for end < len(path) && path[end] != '.' && path[end] != '[' {
+			end++
+		}
+		step, rest = path[:end], path[end:]
+	}
+	return step, strings.TrimPrefix(rest, ".")
 }
 
 // Child returns the path of a field below path. Either may be empty.
@@ -53,7 +60,9 @@ func Within(path, parent string) (rest string, ok bool) {
 
 // Get returns the value at path, or nil. A list step is an index or the name of an item.
 func Get(value any, path string) any {
-	for _, step := range Split(path) {
+	for path != "" {
+		var step string
+		step, path = cut(path)
 		switch container := value.(type) {
 		case map[string]any:
 			value = container[step]
@@ -120,27 +129,28 @@ func typed[T any](value any, path string) T {
 // Only the maps and lists along the path are copied, and object stays as it is.
 // An index one past the end of a list appends.
 func With(object map[string]any, path string, value any) map[string]any {
-	changed, _ := with(object, Split(path), value).(map[string]any)
+	changed, _ := with(object, path, value).(map[string]any)
 	return changed
 }
 
-func with(container any, steps []string, value any) any {
-	if len(steps) == 0 {
+func with(container any, path string, value any) any {
+	if path == "" {
 		return value
 	}
-	step, removes := steps[0], value == nil && len(steps) == 1
+	step, rest := cut(path)
+	removes := value == nil && rest == ""
 	if list, ok := container.([]any); ok {
 		i := position(list, step)
 		switch {
 		case i < 0 && value != nil && step == strconv.Itoa(len(list)):
-			return append(slices.Clip(list), with(nil, steps[1:], value))
+			return append(slices.Clip(list), with(nil, rest, value))
 		case i < 0:
 			return list
 		case removes:
 			return slices.Delete(slices.Clone(list), i, i+1)
 		}
 		list = slices.Clone(list)
-		list[i] = with(list[i], steps[1:], value)
+		list[i] = with(list[i], rest, value)
 		return list
 	}
 	fields, _ := container.(map[string]any)
@@ -152,7 +162,7 @@ func with(container any, steps []string, value any) any {
 	if removes {
 		delete(copied, step)
 	} else {
-		copied[step] = with(fields[step], steps[1:], value)
+		copied[step] = with(fields[step], rest, value)
 	}
 	return copied
 }

@@ -45,7 +45,7 @@ func Check[T any](value any, path string) []Fault {
 
 // CheckType is Check for a type that is known only at run time.
 func CheckType(value any, path string, t reflect.Type) []Fault {
-	faults := check(value, t)
+	faults := check(value, describeType(t))
 	for i := range faults {
 		faults[i].Field = fieldpath.Child(path, faults[i].Field)
 	}
@@ -71,11 +71,7 @@ func Describe(value any) string {
 }
 
 // check builds paths on the way back up, so that a clean object costs no allocation.
-func check(value any, t reflect.Type) []Fault {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	info := describeType(t)
+func check(value any, info *typeInfo) []Fault {
 	if value == nil {
 		if info.container {
 			return []Fault{{Problem: Null, Want: info.want}}
@@ -88,17 +84,17 @@ func check(value any, t reflect.Type) []Fault {
 	switch {
 	case !info.container:
 		return nil
-	case t.Kind() == reflect.Slice:
-		return checkItems(value.([]any), t.Elem())
-	case t.Kind() == reflect.Map:
-		return checkEntries(value.(map[string]any), t.Elem())
+	case info.fields != nil:
+		return checkFields(value.(map[string]any), info.fields)
+	case is[[]any](value):
+		return checkItems(value.([]any), info.element())
 	}
-	return checkFields(value.(map[string]any), info.fields)
+	return checkEntries(value.(map[string]any), info.element())
 }
 
-func checkItems(items []any, t reflect.Type) (faults []Fault) {
+func checkItems(items []any, info *typeInfo) (faults []Fault) {
 	for i, item := range items {
-		found := check(item, t)
+		found := check(item, info)
 		if item == nil && len(found) > 0 {
 			found[0].Problem = WrongType
 		}
@@ -109,19 +105,19 @@ func checkItems(items []any, t reflect.Type) (faults []Fault) {
 	return faults
 }
 
-func checkEntries(entries map[string]any, t reflect.Type) (faults []Fault) {
+func checkEntries(entries map[string]any, info *typeInfo) (faults []Fault) {
 	for key, entry := range entries {
-		if found := check(entry, t); len(found) > 0 {
+		if found := check(entry, info); len(found) > 0 {
 			faults = append(faults, below(fieldpath.Key("", key), found)...)
 		}
 	}
 	return faults
 }
 
-func checkFields(values map[string]any, fields map[string]reflect.Type) (faults []Fault) {
+func checkFields(values map[string]any, fields map[string]lazyInfo) (faults []Fault) {
 	for name, value := range values {
-		if t, known := fields[name]; known {
-			faults = append(faults, below(name, check(value, t))...)
+		if info, known := fields[name]; known {
+			faults = append(faults, below(name, check(value, info()))...)
 			continue
 		}
 		fault := Fault{Problem: UnknownField, Field: name, Value: value}
@@ -147,12 +143,24 @@ type typeInfo struct {
 	want      string
 	accepts   func(any) bool
 	container bool
-	fields    map[string]reflect.Type
+	// A struct has fields, and a list or map an element.
+	fields  map[string]lazyInfo
+	element lazyInfo
+}
+
+// lazyInfo describes a type when it is first met. Types can contain themselves, and most are never met.
+type lazyInfo func() *typeInfo
+
+func lazily(t reflect.Type) lazyInfo {
+	return sync.OnceValue(func() *typeInfo { return describeType(t) })
 }
 
 var typeInfos sync.Map
 
 func describeType(t reflect.Type) *typeInfo {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
 	if known, ok := typeInfos.Load(t); ok {
 		return known.(*typeInfo)
 	}
@@ -187,9 +195,9 @@ func newTypeInfo(t reflect.Type) *typeInfo {
 	case kind == reflect.Int || kind == reflect.Int64:
 		return &typeInfo{want: "an integer", accepts: is[int64]}
 	case kind == reflect.Slice:
-		return &typeInfo{want: "a list", accepts: is[[]any], container: true}
+		return &typeInfo{want: "a list", accepts: is[[]any], container: true, element: lazily(t.Elem())}
 	case kind == reflect.Map:
-		return &typeInfo{want: "a map", accepts: is[map[string]any], container: true}
+		return &typeInfo{want: "a map", accepts: is[map[string]any], container: true, element: lazily(t.Elem())}
 	case kind == reflect.Struct:
 		return &typeInfo{want: "a map", accepts: is[map[string]any], container: true, fields: jsonFields(t)}
 	}
@@ -221,14 +229,14 @@ func selfDecodingName(t reflect.Type) string {
 	return fmt.Sprintf("a valid %s", t.Name())
 }
 
-func jsonFields(t reflect.Type) map[string]reflect.Type {
-	fields := map[string]reflect.Type{}
+func jsonFields(t reflect.Type) map[string]lazyInfo {
+	fields := map[string]lazyInfo{}
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == "" && field.Anonymous:
 			maps.Copy(fields, jsonFields(field.Type))
 		case name != "" && name != "-":
-			fields[name] = field.Type
+			fields[name] = lazily(field.Type)
 		}
 	}
 	return fields

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -121,11 +122,16 @@ func builtInType(pass *rules.Pass) reflect.Type {
 	return scheme.Scheme.AllKnownTypes()[pass.Object.GroupVersionKind()]
 }
 
+// faultsKey names the object, since a mutation between the stages makes another.
+type faultsKey struct{ object *unstructured.Unstructured }
+
 func faults(pass *rules.Pass) []shape.Fault {
-	if t := builtInType(pass); t != nil {
-		return shape.CheckType(pass.Object.Object, "", t)
-	}
-	return shape.Check[metav1.ObjectMeta](pass.Get("metadata"), "metadata")
+	return rules.Once(pass, faultsKey{pass.Object}, func() []shape.Fault {
+		if t := builtInType(pass); t != nil {
+			return shape.CheckType(pass.Object.Object, "", t)
+		}
+		return shape.Check[metav1.ObjectMeta](pass.Get("metadata"), "metadata")
+	})
 }
 
 func misspeltKind(pass *rules.Pass) []rules.Decision {
