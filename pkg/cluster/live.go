@@ -34,7 +34,7 @@ type Live struct {
 
 	mutex   sync.Mutex
 	wide    bool
-	lists   map[Query]func() listing
+	lists   map[Query]func() *listing
 	objects map[versionedRef]func() (*unstructured.Unstructured, Presence)
 	pages   map[Query]func() ([][]byte, bool)
 	gaps    []Gap
@@ -43,12 +43,6 @@ type Live struct {
 type versionedRef struct {
 	Ref
 	version string
-}
-
-type listing struct {
-	objects  []*unstructured.Unstructured
-	byRef    map[Ref]*unstructured.Unstructured
-	complete bool
 }
 
 // Connect runs discovery. Its error means that the cluster cannot be reached or refuses the user.
@@ -66,7 +60,7 @@ func Connect(ctx context.Context, config *rest.Config, options LiveOptions) (*Li
 	}
 	return &Live{
 		ctx: ctx, client: client.RESTClient(), catalog: found, options: options,
-		lists:   map[Query]func() listing{},
+		lists:   map[Query]func() *listing{},
 		objects: map[versionedRef]func() (*unstructured.Unstructured, Presence){},
 		pages:   map[Query]func() ([][]byte, bool){},
 	}, nil
@@ -135,7 +129,7 @@ func (l *Live) Get(ref Ref, version string) (*unstructured.Unstructured, Presenc
 	}
 	if resource == preferred {
 		if all, ok := l.broader(Query{Kind: ref.Kind, Namespace: ref.Namespace, Fields: ByName(ref.Name)}); ok {
-			if object := all.byRef[ref]; object != nil {
+			if object := all.find(ref); object != nil {
 				return object, Found
 			}
 			return nil, Absent
@@ -180,13 +174,8 @@ func (l *Live) List(query Query) ([]*unstructured.Unstructured, bool) {
 	return own.objects, own.complete
 }
 
-func (l listing) matching(query Query) []*unstructured.Unstructured {
-	matches := query.matcher()
-	return slices.DeleteFunc(slices.Clone(l.objects), func(object *unstructured.Unstructured) bool { return !matches(object) })
-}
-
 // broader returns a complete list that holds the query's whole answer, if one is at hand or is worth reading.
-func (l *Live) broader(query Query) (listing, bool) {
+func (l *Live) broader(query Query) (*listing, bool) {
 	for _, candidate := range []Query{{Kind: query.Kind}, {Kind: query.Kind, Namespace: query.Namespace}} {
 		l.mutex.Lock()
 		started, wide := l.lists[candidate] != nil, l.wide
@@ -197,7 +186,7 @@ func (l *Live) broader(query Query) (listing, bool) {
 			}
 		}
 	}
-	return listing{}, false
+	return nil, false
 }
 
 // worthListing leaves out the kinds of which a cluster has far more than any report needs.
@@ -205,19 +194,19 @@ func worthListing(kind schema.GroupKind) bool {
 	return kind != kinds.ConfigMap && kind != kinds.CRD && kind != kinds.Pod
 }
 
-func (l *Live) list(query Query) listing { return l.listing(query)() }
+func (l *Live) list(query Query) *listing { return l.listing(query)() }
 
 // listing returns the one read of a query, and marks it as started.
-func (l *Live) listing(query Query) func() listing {
+func (l *Live) listing(query Query) func() *listing {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.lists[query] == nil {
-		l.lists[query] = sync.OnceValue(func() listing { return l.fetchList(query) })
+		l.lists[query] = sync.OnceValue(func() *listing { return l.fetchList(query) })
 	}
 	return l.lists[query]
 }
 
-func (l *Live) fetchList(query Query) listing {
+func (l *Live) fetchList(query Query) *listing {
 	var objects []*unstructured.Unstructured
 	complete := l.readPages(query, jsonOnly, func(body []byte, first bool) (string, int, error) {
 		page := &unstructured.UnstructuredList{}
@@ -231,12 +220,8 @@ func (l *Live) fetchList(query Query) listing {
 		return page.GetContinue(), len(page.Items), err
 	})
 	if !complete {
-		return listing{}
+		return &listing{}
 	}
 	sortObjects(objects)
-	byRef := make(map[Ref]*unstructured.Unstructured, len(objects))
-	for _, object := range objects {
-		byRef[RefOf(object)] = object
-	}
-	return listing{objects: objects, byRef: byRef, complete: true}
+	return newListing(objects, true)
 }

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,35 +49,56 @@ func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
 
 // Owned returns the objects of a kind that descend from owner, through any owners between.
 func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
-	candidates, complete := v.List(Query{Kind: kind, Namespace: owner.GetNamespace()})
 	target := RefOf(owner)
-	for _, candidate := range candidates {
-		descends, known := v.descends(candidate, target)
-		if descends {
-			objects = append(objects, candidate)
-		}
-		complete = complete && known
+	key := familyKey{Query{Kind: kind, Namespace: target.Namespace}, target.Kind}
+	if _, known := v.families[key]; !known {
+		v.families[key] = v.readFamily(key)
 	}
-	return objects, complete
+	return slices.Clone(v.families[key].byAncestor[target]), v.families[key].complete
 }
 
-func (v *View) descends(object *unstructured.Unstructured, target Ref) (descends, known bool) {
+type familyKey struct {
+	members   Query
+	ancestors schema.GroupKind
+}
+
+// family is the objects of a list by the owner of one kind that they descend from.
+type family struct {
+	byAncestor map[Ref][]*unstructured.Unstructured
+	complete   bool
+}
+
+func (v *View) readFamily(key familyKey) family {
+	members, complete := v.List(key.members)
+	byAncestor := map[Ref][]*unstructured.Unstructured{}
+	for _, member := range members {
+		ancestor, presence := v.ancestor(member, key.ancestors)
+		if presence == Found {
+			byAncestor[ancestor] = append(byAncestor[ancestor], member)
+		}
+		complete = complete && presence != Unknown
+	}
+	return family{byAncestor, complete}
+}
+
+// ancestor names the nearest owner of a kind.
+func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind) (Ref, Presence) {
 	for range longestChain {
 		ref, owned := OwnerOf(object)
-		if !owned || ref == target {
-			return owned, true
+		if owned && ref.Kind == kind {
+			return ref, Found
 		}
-		if ref.Kind == target.Kind || !standsBetween(ref.Kind, target.Kind) {
-			return false, true
+		if !owned || !standsBetween(ref.Kind, kind) {
+			break
 		}
 		// One list serves all the owners of a kind, where a read for each would not scale.
 		v.source.List(Query{Kind: ref.Kind, Namespace: ref.Namespace})
 		var presence Presence
 		if object, presence = v.Stored(ref); presence != Found {
-			return false, presence == Absent
+			return Ref{}, presence
 		}
 	}
-	return false, true
+	return Ref{}, Absent
 }
 
 // standsBetween keeps the search from reading the owners of pods that cannot be the target's.

@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -130,17 +132,26 @@ func (l *Live) fetchTypedPages(query Query) (pages [][]byte, complete bool) {
 			pages = nil
 		}
 		pages = append(pages, body)
-		if query.Kind == kinds.Node {
-			page, err := decodePage[corev1.NodeList](body)
-			return page.Continue, len(page.Items), err
-		}
-		page, err := decodePage[corev1.PodList](body)
+		page, err := outlinePage(body)
 		return page.Continue, len(page.Items), err
 	})
 	if !complete {
 		return nil, false
 	}
 	return pages, true
+}
+
+// outlinePage reads a page's metadata and leaves its items undecoded. Every list has the layout of a metav1.List.
+func outlinePage(body []byte) (page metav1.List, err error) {
+	envelope, err := decodePage[runtime.Unknown](body)
+	switch {
+	case err != nil:
+	case envelope.ContentType == runtime.ContentTypeJSON:
+		err = json.Unmarshal(envelope.Raw, &page)
+	default:
+		err = page.Unmarshal(envelope.Raw)
+	}
+	return page, err
 }
 
 func decodePage[T any, List interface {
@@ -151,12 +162,19 @@ func decodePage[T any, List interface {
 	return page, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, page)
 }
 
+func (l *Live) wellFormed(kind schema.GroupKind, decodeError error) bool {
+	if decodeError != nil {
+		l.noteGap(Gap{Kind: kind, Reason: "the answer is malformed"})
+	}
+	return decodeError == nil
+}
+
 // Nodes implements Source.
 func (l *Live) Nodes() (nodes []*corev1.Node, complete bool) {
 	pages, complete := l.typedPages(Query{Kind: kinds.Node})
 	for _, body := range pages {
 		page, err := decodePage[corev1.NodeList](body)
-		complete = complete && err == nil
+		complete = l.wellFormed(kinds.Node, err) && complete
 		for i := range page.Items {
 			page.Items[i].Status.Images, page.Items[i].ManagedFields = nil, nil
 			nodes = append(nodes, &page.Items[i])
@@ -173,7 +191,7 @@ func (l *Live) EachPod(visit func(*corev1.Pod)) bool {
 	}
 	for _, body := range pages {
 		page, err := decodePage[corev1.PodList](body)
-		complete = complete && err == nil
+		complete = l.wellFormed(kinds.Pod, err) && complete
 		for i := range page.Items {
 			visit(&page.Items[i])
 		}

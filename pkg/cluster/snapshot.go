@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	fastjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,6 +29,9 @@ type Snapshot struct {
 	coverage *Coverage
 	// faults are the items that did not decode.
 	faults map[Ref]error
+	// lists are by kind and namespace. Of pods, only the list that latestPods names is kept.
+	lists      map[Query]*listing
+	latestPods Query
 }
 
 type item struct {
@@ -35,12 +40,12 @@ type item struct {
 }
 
 func (i *item) compare(namespace, name string) int {
-	return cmp.Or(cmp.Compare(i.Namespace, namespace), cmp.Compare(i.Name, name))
+	return cmp.Or(strings.Compare(i.Namespace, namespace), strings.Compare(i.Name, name))
 }
 
 // ReadSnapshot reads the output of the snapshot command, or of kubectl get -o yaml or json.
 func ReadSnapshot(name string, r io.Reader) (*Snapshot, error) {
-	snapshot := &Snapshot{items: map[schema.GroupKind][]*item{}, faults: map[Ref]error{}}
+	snapshot := &Snapshot{items: map[schema.GroupKind][]*item{}, faults: map[Ref]error{}, lists: map[Query]*listing{}}
 	header, err := manifest.Scan(name, r, func(scanned manifest.Item) {
 		if kind := schema.FromAPIVersionAndKind(scanned.APIVersion, scanned.Kind).GroupKind(); kind != kinds.Secret {
 			snapshot.items[kind] = append(snapshot.items[kind], &item{Item: scanned})
@@ -90,7 +95,7 @@ func (s *Snapshot) decode(kind schema.GroupKind, entry *item) *unstructured.Unst
 		return entry.decoded
 	}
 	object := &unstructured.Unstructured{}
-	if !s.unmarshal(kind, entry, &object.Object, json.Unmarshal) {
+	if !s.unmarshal(kind, entry, &object.Object) {
 		return nil
 	}
 	object.SetAPIVersion(entry.APIVersion)
@@ -102,8 +107,8 @@ func (s *Snapshot) decode(kind schema.GroupKind, entry *item) *unstructured.Unst
 	return object
 }
 
-func (s *Snapshot) unmarshal(kind schema.GroupKind, entry *item, into any, decode func([]byte, any) error) bool {
-	err := decode(entry.JSON, into)
+func (s *Snapshot) unmarshal(kind schema.GroupKind, entry *item, into any) bool {
+	err := json.Unmarshal(entry.JSON, into)
 	if err != nil {
 		s.faults[Ref{Kind: kind, Namespace: entry.Namespace, Name: entry.Name}] = err
 	}
@@ -126,44 +131,66 @@ func (s *Snapshot) Get(ref Ref, _ string) (*unstructured.Unstructured, Presence)
 
 // List implements Source.
 func (s *Snapshot) List(query Query) (objects []*unstructured.Unstructured, complete bool) {
-	complete = s.coverage.covers(query)
+	// The pods of all namespaces are filtered as they are decoded, and not kept.
+	if query.Kind == kinds.Pod && query.Namespace == "" {
+		objects, complete = s.decodeMatching(query)
+		return objects, complete && s.coverage.covers(query)
+	}
+	whole := Query{Kind: query.Kind, Namespace: query.Namespace}
+	if s.lists[whole] == nil {
+		if query.Kind == kinds.Pod {
+			delete(s.lists, s.latestPods)
+			s.latestPods = whole
+		}
+		s.lists[whole] = newListing(s.decodeMatching(whole))
+	}
+	return s.lists[whole].matching(query), s.lists[whole].complete && s.coverage.covers(query)
+}
+
+func (s *Snapshot) decodeMatching(query Query) (objects []*unstructured.Unstructured, wellFormed bool) {
+	wellFormed = true
 	matches := query.matcher()
 	for _, entry := range s.items[query.Kind] {
 		if query.Namespace != "" && entry.Namespace != query.Namespace {
 			continue
 		}
 		if object := s.decode(query.Kind, entry); object == nil {
-			complete = false
+			wellFormed = false
 		} else if matches(object) {
 			objects = append(objects, object)
 		}
 	}
-	return objects, complete
+	return objects, wellFormed
 }
 
 // Nodes implements Source.
 func (s *Snapshot) Nodes() (nodes []*corev1.Node, complete bool) {
-	complete = s.coverage.covers(Query{Kind: kinds.Node})
-	for _, entry := range s.items[kinds.Node] {
-		if node := new(corev1.Node); s.unmarshal(kinds.Node, entry, node, json.Unmarshal) {
-			node.Status.Images, node.ManagedFields = nil, nil
-			nodes = append(nodes, node)
-		} else {
-			complete = false
-		}
-	}
+	complete = eachTyped(s, kinds.Node, func(node *corev1.Node) {
+		node.Status.Images, node.ManagedFields = nil, nil
+		nodes = append(nodes, node)
+	})
 	return nodes, complete
 }
 
 // EachPod implements Source.
 func (s *Snapshot) EachPod(visit func(*corev1.Pod)) (complete bool) {
-	complete = s.coverage.covers(Query{Kind: kinds.Pod})
-	for _, entry := range s.items[kinds.Pod] {
-		if pod := new(corev1.Pod); s.unmarshal(kinds.Pod, entry, pod, json.Unmarshal) {
-			visit(pod)
-		} else {
-			complete = false
+	return eachTyped(s, kinds.Pod, visit)
+}
+
+// eachTyped visits the items of a kind in their Go type, and reports whether they are all that there are.
+func eachTyped[T any](s *Snapshot, kind schema.GroupKind, visit func(*T)) (complete bool) {
+	complete = s.coverage.covers(Query{Kind: kind})
+	lenient := fastjson.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for _, entry := range s.items[kind] {
+		object := new(T)
+		// Kubernetes' own decoder is slower, but has the last word on a fault, and always words it alike.
+		if fastjson.Unmarshal(entry.JSON, object, lenient) != nil {
+			if object = new(T); !s.unmarshal(kind, entry, object) {
+				complete = false
+				continue
+			}
 		}
+		visit(object)
 	}
 	return complete
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,15 @@ type View struct {
 	source  Source
 	replace bool
 	inputs  map[schema.GroupKind]map[Ref]*input
+
+	// Rules ask the same of a view for each subject, so it keeps what is costly to work out.
+	overlaid map[Query]overlaidList
+	families map[familyKey]family
+}
+
+type overlaidList struct {
+	objects  []*unstructured.Unstructured
+	complete bool
 }
 
 type input struct {
@@ -35,7 +45,10 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 	if source == nil {
 		source = nowhere{}
 	}
-	view := &View{source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{}}
+	view := &View{
+		source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{},
+		overlaid: map[Query]overlaidList{}, families: map[familyKey]family{},
+	}
 	for _, object := range inputs {
 		ref := RefOf(object)
 		if ref.Name == "" {
@@ -114,16 +127,29 @@ func (v *View) Trimmed() bool {
 }
 
 // List returns the matching objects by namespace and name, and whether there can be no others.
-// An incomplete list still holds the inputs that match.
+// An incomplete list still holds the inputs that match. The slice is shared, like its objects.
 func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete bool) {
-	var stored []*unstructured.Unstructured
-	if query.Kind != kinds.Secret {
-		stored, complete = v.source.List(query)
+	if len(v.inputs[query.Kind]) == 0 {
+		return v.storedList(query)
 	}
+	list, known := v.overlaid[query]
+	if !known {
+		list.objects, list.complete = v.overlay(query)
+		v.overlaid[query] = list
+	}
+	return slices.Clip(list.objects), list.complete
+}
+
+func (v *View) storedList(query Query) ([]*unstructured.Unstructured, bool) {
+	if query.Kind == kinds.Secret {
+		return nil, false
+	}
+	return v.source.List(query)
+}
+
+func (v *View) overlay(query Query) (objects []*unstructured.Unstructured, complete bool) {
+	stored, complete := v.storedList(query)
 	inputs := v.inputs[query.Kind]
-	if len(inputs) == 0 {
-		return stored, complete
-	}
 	objects = slices.DeleteFunc(slices.Clone(stored), func(object *unstructured.Unstructured) bool { return inputs[RefOf(object)] != nil })
 	matches := query.matcher()
 	for ref, entry := range inputs {
@@ -142,14 +168,15 @@ func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete
 func sortObjects(objects []*unstructured.Unstructured) {
 	type named struct {
 		namespace, name string
+		position        int
 		object          *unstructured.Unstructured
 	}
 	keyed := make([]named, len(objects))
 	for i, object := range objects {
-		keyed[i] = named{object.GetNamespace(), object.GetName(), object}
+		keyed[i] = named{object.GetNamespace(), object.GetName(), i, object}
 	}
-	slices.SortStableFunc(keyed, func(a, b named) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+	slices.SortFunc(keyed, func(a, b named) int {
+		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name), a.position-b.position)
 	})
 	for i, entry := range keyed {
 		objects[i] = entry.object
