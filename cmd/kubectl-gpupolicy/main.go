@@ -23,6 +23,7 @@ const (
 )
 
 func main() {
+	collectLate()
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(cleanUpTime)
