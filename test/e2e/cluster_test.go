@@ -5,23 +5,19 @@ package e2e
 
 import (
 	"bytes"
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/test/controlplane"
 )
 
 var (
@@ -41,9 +37,9 @@ func TestMain(m *testing.M) {
 }
 
 // controlPlane is an etcd and an API server that live as long as a test.
-// Its users are admin, and dev, who has no rights until some are bound.
 type controlPlane struct {
 	t          *testing.T
+	plane      *controlplane.ControlPlane
 	dir        string
 	server     string
 	kubeconfig string
@@ -64,45 +60,18 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func freePorts(t *testing.T, n int) (ports []int) {
-	for range n {
-		listener := must[net.Listener](t)(net.Listen("tcp", "127.0.0.1:0"))
-		defer func() { check(t, listener.Close()) }()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports
-}
-
 func startCluster(t *testing.T) *controlPlane {
 	t.Helper()
-	ports := freePorts(t, 3)
-	c := &controlPlane{t: t, dir: t.TempDir(), server: fmt.Sprintf("https://127.0.0.1:%d", ports[2])}
-	key := must[*rsa.PrivateKey](t)(rsa.GenerateKey(rand.Reader, 2048))
-	keyFile := c.write("account.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	etcd := fmt.Sprintf("http://127.0.0.1:%d", ports[0])
-	c.start("etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync", "--listen-client-urls", etcd,
-		"--advertise-client-urls", etcd, "--listen-peer-urls", fmt.Sprintf("http://127.0.0.1:%d", ports[1]))
-	c.start("kube-apiserver", "--etcd-servers", etcd, "--cert-dir", filepath.Join(c.dir, "certs"), "--secure-port", fmt.Sprint(ports[2]),
-		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
-		"--service-cluster-ip-range", "10.96.0.0/16", "--service-account-issuer", "https://kubernetes.default.svc",
-		"--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
-		"--token-auth-file", c.write("tokens.csv", "admin-token,admin,1,system:masters\ndev-token,dev,2,developers\n"),
-		"--authorization-mode", "RBAC", "--allow-privileged", "--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition")
-	c.kubeconfig = c.writeKubeconfig("admin", c.config("admin"))
-	c.eventually("the API server is ready", func() bool { return c.try("", "get", "--raw", "/readyz").code == 0 })
+	c := &controlPlane{t: t, dir: t.TempDir()}
+	c.plane = must[*controlplane.ControlPlane](t)(controlplane.Start(t.Context(), assets, c.dir))
+	t.Cleanup(c.plane.Stop)
+	c.server, c.kubeconfig = c.plane.Server, c.writeKubeconfig("admin", c.config("admin"))
 	return c
 }
 
 func (c *controlPlane) start(program string, args ...string) {
 	c.t.Helper()
-	log := must[*os.File](c.t)(os.Create(filepath.Join(c.dir, program+".log")))
-	cmd := exec.Command(filepath.Join(assets, program), args...)
-	cmd.Stdout, cmd.Stderr = log, log
-	check(c.t, cmd.Start())
-	c.t.Cleanup(func() {
-		// Wait reports the kill.
-		_, _, _ = cmd.Process.Kill(), cmd.Wait(), log.Close()
-	})
+	check(c.t, c.plane.Run(program, args...))
 }
 
 func (c *controlPlane) write(name, content string) string {
@@ -112,15 +81,7 @@ func (c *controlPlane) write(name, content string) string {
 	return path
 }
 
-// config has one context, lab, for the given user.
-func (c *controlPlane) config(user string) *clientcmdapi.Config {
-	return &clientcmdapi.Config{
-		CurrentContext: "lab",
-		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: c.server, CertificateAuthority: filepath.Join(c.dir, "certs", "apiserver.crt")}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": {Token: user + "-token"}},
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "user"}},
-	}
-}
+func (c *controlPlane) config(user string) *clientcmdapi.Config { return c.plane.Kubeconfig(user) }
 
 func (c *controlPlane) writeKubeconfig(name string, config *clientcmdapi.Config) string {
 	c.t.Helper()
@@ -151,12 +112,7 @@ func (c *controlPlane) restConfig() *rest.Config {
 
 func (c *controlPlane) eventually(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			log, _ := os.ReadFile(filepath.Join(c.dir, "kube-apiserver.log"))
-			c.t.Fatalf("gave up waiting until %s; the server's log ends:\n%s", what, log[max(len(log)-2000, 0):])
-		}
-	}
+	check(c.t, c.plane.Await(c.t.Context(), what, holds))
 }
 
 // outcome is how a command ended.
