@@ -2,7 +2,7 @@
 export CGO_ENABLED = 0
 PLUGIN := bin/kubectl-gpupolicy
 
-.PHONY: build dist test race e2e lint docs fuzz clean
+.PHONY: build dist test race e2e bench lint docs fuzz clean
 
 build:
 	go build -ldflags "-X main.version=$$(hack/version)" -o $(PLUGIN) ./cmd/kubectl-gpupolicy
@@ -23,6 +23,12 @@ race:
 e2e: build
 	assets="$${KUBEBUILDER_ASSETS:-$$(hack/tool kube-apiserver)}" && test -n "$$assets" && \
 		KUBEBUILDER_ASSETS="$$assets" go test -tags e2e -count=1 -timeout 40m ./test/e2e $(E2EFLAGS)
+
+# Measures the plugin beside kubeconform and kubectl. It takes some minutes and 5 GiB of memory.
+bench: build
+	GOBIN="$(CURDIR)/.cache/bin" go install github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0
+	assets="$${KUBEBUILDER_ASSETS:-$$(hack/tool kube-apiserver)}" && test -n "$$assets" && \
+		go run ./test/bench -assets "$$assets" -plugin $(PLUGIN) -kubeconform .cache/bin/kubeconform $(BENCHFLAGS)
 
 lint:
 	go build ./...
