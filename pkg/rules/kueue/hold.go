@@ -85,7 +85,7 @@ var defaultQueue = rules.Rule{
 	ID: "kueue/default-queue", Stage: rules.Mutate, Kinds: heldKinds,
 	Doc: "From v0.12, a new job without a queue label goes into its namespace's LocalQueue named default, if there is one.",
 	Run: func(pass *rules.Pass) []rules.Decision {
-		if _, labelled := pass.Label(queueLabel); labelled || pass.Operation != rules.Create {
+		if queueOf(pass.Object) != "" || pass.Operation != rules.Create {
 			return nil
 		}
 		ref := pass.Ref(localQueueKind, "default")

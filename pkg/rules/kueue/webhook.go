@@ -17,9 +17,9 @@ var queueName = rules.Rule{
 	ID: "kueue/queue-name", Stage: rules.Validate, Kinds: heldKinds,
 	Doc: "A queue's name is a DNS subdomain, and a job can change its queue only while it is suspended.",
 	Run: func(pass *rules.Pass) (decisions []rules.Decision) {
-		name := queueOf(pass.Object)
-		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 && isHeld(pass) {
-			decisions = append(decisions, notSubdomain(queueField, "The queue name", name))
+		name, labelled := pass.Label(queueLabel)
+		if labelled && len(validation.IsDNS1123Subdomain(name)) > 0 && inReach(pass, pass.Object) && heldOwner(pass) == nil {
+			decisions = append(decisions, badQueueName(name))
 		}
 		suspendable := integrations[pass.Kind].suspend != "" || pass.Kind == kinds.Pod
 		if pass.Old == nil || queueOf(pass.Old) == name || !suspendable || isSuspended(pass.Object) || !inReach(pass, pass.Object) {
@@ -32,12 +32,19 @@ var queueName = rules.Rule{
 	},
 }
 
+func badQueueName(name string) rules.Decision {
+	if name == "" {
+		return deny(queueField, "The label "+queueLabel+" is empty.", "Name a LocalQueue, or leave the label out.", rules.Edit{Field: queueField})
+	}
+	return notSubdomain(queueField, "The queue name", name)
+}
+
 var maxExecTime = rules.Rule{
 	ID: "kueue/max-exec-time", Stage: rules.Validate, Kinds: heldKinds,
-	Doc: "The label " + maxTimeLabel + " of a queued job is an integer above 0.",
+	Doc: "The label " + maxTimeLabel + " of a job or Pod is an integer above 0, whether or not it names a queue.",
 	Run: func(pass *rules.Pass) []rules.Decision {
 		value, present := pass.Label(maxTimeLabel)
-		if !present || isPositive(value) || !isHeld(pass) {
+		if !present || isPositive(value) || queuedByPod(pass.Kind) || !inReach(pass, pass.Object) {
 			return nil
 		}
 		field := rules.LabelField(maxTimeLabel)
@@ -54,20 +61,23 @@ func isPositive(text string) bool {
 var podGroup = rules.Rule{
 	ID: "kueue/pod-group", Stage: rules.Validate, Kinds: []schema.GroupKind{kinds.Pod},
 	Doc: "A Pod of a group needs both the label " + podGroupLabel + " and the annotation " + groupSizeAnnotation + ".",
-	Run: whenHeld(func(pass *rules.Pass) []rules.Decision {
+	Run: func(pass *rules.Pass) []rules.Decision {
 		name, _ := pass.Label(podGroupLabel)
 		size, sized := pass.Annotation(groupSizeAnnotation)
+		if (name == "" && !sized) || !inReach(pass, pass.Object) {
+			return nil
+		}
 		label, annotation := rules.LabelField(podGroupLabel), rules.AnnotationField(groupSizeAnnotation)
 		switch {
 		case name != "" && !isPositive(size):
 			return []rules.Decision{deny(annotation, "The pod is in a group, but "+groupSizeAnnotation+" does not give the group's size.",
 				`Set that annotation to the number of pods in the group, such as "2".`, rules.Edit{Field: annotation, Value: "2"})}
-		case name == "" && sized:
+		case name == "":
 			return []rules.Decision{deny(label, "The pod has a group size, but no label "+podGroupLabel+".",
 				"Add that label, or remove the annotation "+groupSizeAnnotation+".", rules.Edit{Field: annotation})}
 		}
 		return nil
-	}),
+	},
 }
 
 const (
