@@ -40,6 +40,21 @@ func (v *View) Submit(written *unstructured.Unstructured) (Request, error) {
 	return request, nil
 }
 
+// Sends reports whether the server sees a field of a request. A null counts as an unknown field
+// like any other value, but kubectl apply, unlike create and replace, leaves it out.
+func (v *View) Sends(request *unstructured.Unstructured, field string) bool {
+	if set := fieldpath.Get(request.Object, field) != nil; set || !v.replace {
+		return set
+	}
+	steps := fieldpath.Split(field)
+	var parent any = request.Object
+	for _, step := range steps[:len(steps)-1] {
+		parent = fieldpath.Get(parent, fieldpath.Key("", step))
+	}
+	_, present := fieldpath.Map(parent, "")[steps[len(steps)-1]]
+	return present
+}
+
 // applied returns an input as others will find it. No write changes its status or identity.
 func (v *View) applied(entry *input) *unstructured.Unstructured {
 	if entry.applied != nil {

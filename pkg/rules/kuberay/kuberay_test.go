@@ -15,6 +15,7 @@ const (
 	multiKueue = "managedBy: kueue.x-k8s.io/multikueue,"
 	template   = "template: {spec: {containers: [{name: ray, image: ray}]}}"
 	head       = "headGroupSpec: {rayStartParams: {}, " + template + "}"
+	cron       = "apiVersion: ray.io/v1\nkind: RayCronJob\nmetadata: {name: rl, namespace: ml}\nspec: {jobTemplate: {rayClusterSpec: {" + head + "}}}"
 )
 
 func job(spec, clusterSpec string) string {
@@ -35,17 +36,20 @@ func TestFindingsAndTheirEdits(t *testing.T) {
 		ruletest.Case
 		want string
 	}{
-		"well-formed":         {ruletest.Case{Input: job(operator, workers("replicas: 2"))}, ""},
-		"empty value":         {ruletest.Case{Input: job(`managedBy: "",`, "")}, "deny kuberay/managed-by-value spec.managedBy"},
-		"near miss":           {ruletest.Case{Input: job("managedby: ray.io/kuberay-operator,", "")}, "warn kuberay/field-type spec.managedby"},
-		"wrong type":          {ruletest.Case{Input: job("", workers(`replicas: "2"`))}, "deny kuberay/field-type spec.rayClusterSpec.workerGroupSpecs[0].replicas"},
-		"before the field":    {ruletest.Case{Input: job(operator, ""), Assume: "kuberay=v1.2.2"}, "deny kuberay/managed-by-unknown spec.managedBy"},
-		"deprecated version":  {ruletest.Case{Input: strings.Replace(job("", ""), "/v1", "/v1alpha1", 1)}, "warn kuberay/api-version apiVersion"},
-		"changed value":       {ruletest.Case{Input: job(multiKueue, ""), Cluster: job(operator, "")}, "deny kuberay/managed-by-immutable spec.managedBy"},
-		"no queue":            {ruletest.Case{Input: job(multiKueue, "")}, "block kuberay/reconciler spec.managedBy"},
-		"on the cluster spec": {ruletest.Case{Input: job("", multiKueue)}, "block kuberay/reconciler spec.rayClusterSpec.managedBy"},
-		"autoscaler undone":   {ruletest.Case{Input: autoscaled("", "replicas: 2"), Cluster: autoscaled("", "replicas: 6")}, "warn kuberay/autoscaled-replicas spec.workerGroupSpecs[0].replicas"},
-		"the author's resize": {ruletest.Case{Input: autoscaled("", "replicas: 2"), Cluster: autoscaled(lastApplied, "replicas: 6")}, ""},
+		"well-formed":           {ruletest.Case{Input: job(operator, workers("replicas: 2"))}, ""},
+		"empty value":           {ruletest.Case{Input: job(`managedBy: "",`, "")}, "deny kuberay/managed-by-value spec.managedBy"},
+		"near miss":             {ruletest.Case{Input: job("managedby: ray.io/kuberay-operator,", "")}, "warn kuberay/field-type spec.managedby"},
+		"wrong type":            {ruletest.Case{Input: job("", workers(`replicas: "2"`))}, "deny kuberay/field-type spec.rayClusterSpec.workerGroupSpecs[0].replicas"},
+		"before the field":      {ruletest.Case{Input: job(operator, ""), Assume: "kuberay=v1.2.2"}, "deny kuberay/managed-by-unknown spec.managedBy"},
+		"null before the field": {ruletest.Case{Input: job("managedBy: null,", ""), Assume: "kuberay=v1.2.2", Replace: true}, "deny kuberay/managed-by-unknown spec.managedBy"},
+		"apply sends no null":   {ruletest.Case{Input: job("managedBy: null,", ""), Assume: "kuberay=v1.2.2"}, ""},
+		"beside jobTemplate":    {ruletest.Case{Input: strings.Replace(cron, "{jobTemplate", "{"+operator+" jobTemplate", 1)}, "deny kuberay/managed-by-unknown spec.managedBy"},
+		"deprecated version":    {ruletest.Case{Input: strings.Replace(job("", ""), "/v1", "/v1alpha1", 1)}, "warn kuberay/api-version apiVersion"},
+		"changed value":         {ruletest.Case{Input: job(multiKueue, ""), Cluster: job(operator, "")}, "deny kuberay/managed-by-immutable spec.managedBy"},
+		"no queue":              {ruletest.Case{Input: job(multiKueue, "")}, "block kuberay/reconciler spec.managedBy"},
+		"on the cluster spec":   {ruletest.Case{Input: job("", multiKueue)}, "block kuberay/reconciler spec.rayClusterSpec.managedBy"},
+		"autoscaler undone":     {ruletest.Case{Input: autoscaled("", "replicas: 2"), Cluster: autoscaled("", "replicas: 6")}, "warn kuberay/autoscaled-replicas spec.workerGroupSpecs[0].replicas"},
+		"the author's resize":   {ruletest.Case{Input: autoscaled("", "replicas: 2"), Cluster: autoscaled(lastApplied, "replicas: 6")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if tc.want == "" {
@@ -60,7 +64,6 @@ func TestFindingsAndTheirEdits(t *testing.T) {
 
 func TestOtherFindings(t *testing.T) {
 	const deployment = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: op, namespace: ray}\nspec: {template: {spec: {containers: [{name: op, image: 'mirror:5000/kuberay/operator:v1.7.0', args: [%s]}]}}}"
-	const cron = "apiVersion: ray.io/v1\nkind: RayCronJob\nmetadata: {name: rl, namespace: ml}\nspec: {jobTemplate: {rayClusterSpec: {" + head + "}}}"
 	for name, tc := range map[string]struct {
 		ruletest.Case
 		want []string
@@ -72,6 +75,8 @@ func TestOtherFindings(t *testing.T) {
 		"cron gate off":      {ruletest.Case{Input: cron, Cluster: fmt.Sprintf(deployment, "")}, []string{"block kuberay/cron-job-gate kind"}},
 		"cron gate on":       {ruletest.Case{Input: cron, Cluster: fmt.Sprintf(deployment, "--feature-gates=RayCronJob=true")}, nil},
 		"cron too early":     {ruletest.Case{Input: cron, Assume: "kuberay=v1.5.2"}, []string{"deny kuberay/api-version kind"}},
+		"cron after upgrade": {ruletest.Case{Input: cron, Assume: "kuberay=v1.6.0"}, nil},
+		"a job in its place": {ruletest.Case{Input: job("", ""), Assume: "kuberay=v1.5.2"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) { ruletest.Expect(t, tc.Run(t), tc.want...) })
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
+const topField = "spec.managedBy"
+
 var dropNull = rules.Rule{
 	ID: "kuberay/managed-by-null", Stage: rules.Mutate, Kinds: allKinds,
 	Doc: "The API server drops managedBy: null, which then counts as absent.",
@@ -26,19 +28,32 @@ var dropNull = rules.Rule{
 var managedByUnknown = rules.Rule{
 	ID: "kuberay/managed-by-unknown", Stage: rules.Validate, Kinds: allKinds, ModelsCRD: true,
 	Doc: "managedBy is refused as an unknown field where the release or API version lacks it. " +
-		"It exists from v1.3, on a RayService's own spec from v1.6, and never in ray.io/v1alpha1.\n\n" +
+		"It exists from v1.3, on a RayService's own spec from v1.6, and never in ray.io/v1alpha1 or on a RayCronJob's own spec.\n\n" +
 		"A client that does not ask for strict validation gets a warning instead. The field is then dropped, and the operator runs the object.",
-	Run: eachManagedBy(func(pass *rules.Pass, field string, _ any) *rules.Decision {
-		lacks, remedy := whoLacks(pass, field)
-		if lacks == "" || pass.Operation == rules.Stored {
-			return nil
+	Run: checkUnknown,
+}
+
+func checkUnknown(pass *rules.Pass) (decisions []rules.Decision) {
+	if pass.Operation == rules.Stored {
+		return nil
+	}
+	fields := layouts[pass.Kind].managedByFields()
+	if pass.Kind == rayCronJob {
+		fields = append(fields, topField)
+	}
+	for _, field := range fields {
+		if !pass.Cluster.Sends(pass.Submitted, field) {
+			continue
 		}
-		return &rules.Decision{
-			Outcome: rules.Deny,
-			Summary: fmt.Sprintf("%s has no field %s, and kubectl asks for strict validation.", lacks, field),
-			Fix:     "Remove the field, or " + remedy + ".", Edits: []rules.Edit{{Field: field}},
+		if lacks, remedy := whoLacks(pass, field); lacks != "" {
+			decisions = append(decisions, rules.Decision{
+				Outcome: rules.Deny, Field: field,
+				Summary: fmt.Sprintf("%s has no field %s, and kubectl asks for strict validation.", lacks, field),
+				Fix:     "Remove the field, or " + remedy + ".", Edits: []rules.Edit{{Field: field}},
+			})
 		}
-	}),
+	}
+	return decisions
 }
 
 var managedByValue = rules.Rule{
@@ -92,10 +107,12 @@ func eachManagedBy(check func(pass *rules.Pass, field string, value any) *rules.
 // whoLacks names the API version or release that does not have the field, and the way to get it.
 func whoLacks(pass *rules.Pass, field string) (who, remedy string) {
 	needs := hasManagedBy
-	if pass.Kind == rayService && field == "spec.managedBy" {
+	if pass.Kind == rayService && field == topField {
 		needs = serviceHasManagedBy
 	}
 	switch {
+	case pass.Kind == rayCronJob && field == topField:
+		return "A RayCronJob", "move it into spec.jobTemplate"
 	case isAlpha(pass):
 		return "A " + pass.Kind.Kind + " in ray.io/v1alpha1", "use ray.io/v1"
 	case !pass.Has(needs):
@@ -141,7 +158,7 @@ func checkHandover(pass *rules.Pass) []rules.Decision {
 	if pass.Old == nil || pass.Kind == rayCronJob {
 		return nil
 	}
-	const field = "spec.managedBy"
+	const field = topField
 	decision := rules.Decision{Outcome: rules.Warn, Field: field}
 	switch stored, value := storedValue(pass, field), pass.Get(field); {
 	case stored == "" && value == byMultiKueue:

@@ -127,8 +127,8 @@ func checkFlavorFields(pass *rules.Pass) (decisions []rules.Decision) {
 	if pass.Operation == rules.Stored {
 		return nil
 	}
-	for _, fault := range shape.Check[flavorObject](pass.Object.Object, "") {
-		if fault.Problem != shape.UnknownField {
+	for _, fault := range shape.Check[flavorObject](pass.Submitted.Object, "") {
+		if fault.Problem != shape.UnknownField || !pass.Cluster.Sends(pass.Submitted, fault.Field) {
 			continue
 		}
 		if meant := map[string]string{"spec.nodeSelector": "nodeLabels", "spec.labels": "nodeLabels", "spec.taints": "nodeTaints"}[fault.Field]; meant != "" {
@@ -137,7 +137,7 @@ func checkFlavorFields(pass *rules.Pass) (decisions []rules.Decision) {
 		decisions = append(decisions, decode.Decide(pass, fault))
 	}
 	tooNew := func(field string, needs *rules.Trait) {
-		if pass.Get(field) != nil && !pass.Has(needs) {
+		if pass.Cluster.Sends(pass.Submitted, field) && !pass.Has(needs) {
 			decisions = append(decisions, deny(field,
 				fmt.Sprintf("A flavor of %s has no field %s, and kubectl asks for strict validation.", pass.Named(component), field),
 				"Remove it, or upgrade Kueue to "+needs.From+" or later.", rules.Edit{Field: field}))

@@ -1,6 +1,7 @@
 package kueue_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
@@ -42,5 +43,15 @@ func TestCRDNarrowsTheRelease(t *testing.T) {
 	const job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: j, namespace: ml, labels: {kueue.x-k8s.io/queue-name: q}}\nspec: {template: {spec: {containers: [{name: a}]}}}"
 	if by := ruletest.Decision(t, ruletest.Case{Input: job, Cluster: definition}.Run(t), "kueue/hold").By; by != "Kueue v0.14" {
 		t.Errorf("decided by %s, want Kueue v0.14", by)
+	}
+}
+
+func TestUnknownFieldIsRefusedWhateverItsValue(t *testing.T) {
+	for field, spec := range map[string]string{"nodeSelector": "nodeSelector: null", "topologyName": "topologyName: null", "tolerations": "tolerations: []"} {
+		t.Run(field, func(t *testing.T) {
+			c := ruletest.Case{Input: strings.Replace(flavor("f", spec), "v1beta2", "v1beta1", 1), Assume: "kueue=v0.4.0", Replace: true}
+			ruletest.Expect(t, c.Run(t), "deny kueue/flavor-unknown-field spec."+field)
+			ruletest.Expect(t, c.Fixed(t))
+		})
 	}
 }
