@@ -43,7 +43,7 @@ func validateAssumptions(assumed map[string]string) error {
 
 func assumable(component *rules.Component, release string) bool {
 	model, ok := nearestModel(component, release)
-	laterPatch := component.Order == nil && model == newest(component)
+	laterPatch := model == newest(component)
 	return ok && (model == release || laterPatch)
 }
 

@@ -166,3 +166,13 @@ func TestUnannotatedSetIsToldHowToOptIn(t *testing.T) {
 		t.Errorf("fix %q names no annotation or no outage", fix)
 	}
 }
+
+func TestALaterTagIsAssumedAsGrouped(t *testing.T) {
+	c := ruletest.Case{Input: set(enabled), Assume: "grove=v0.1.0-alpha.13"}
+	ruletest.Expect(t, c.Run(t), "warn grove/ignored-annotation"+setAuto)
+	engine := c.Engine(t)
+	engine.Releases()
+	if notes := strings.Join(engine.Notes(), "\n"); !strings.Contains(notes, "v0.1.0-alpha.13 is not modelled") {
+		t.Errorf("notes %q do not say that another release stands in", notes)
+	}
+}
