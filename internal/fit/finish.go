@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -85,7 +86,8 @@ func defaultPodRequests(pod *corev1.Pod) {
 	totals := resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{})
 	maps.DeleteFunc(totals, func(name corev1.ResourceName, _ resource.Quantity) bool {
 		_, limited := pod.Spec.Resources.Limits[name]
-		return !limited
+		// Huge pages cannot be overcommitted, so their request is always the limit.
+		return !limited || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 	})
 	fill(&pod.Spec.Resources.Requests, totals)
 	fill(&pod.Spec.Resources.Requests, pod.Spec.Resources.Limits)

@@ -84,6 +84,20 @@ func TestSignatureTellsTemplatesApartButNotTheirPods(t *testing.T) {
 	}
 }
 
+func TestPodLevelLimitsYieldRequests(t *testing.T) {
+	list := func(cpu, pages string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), "hugepages-2Mi": resource.MustParse(pages)}
+	}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		Resources:  &corev1.ResourceRequirements{Limits: list("4", "8Mi")},
+		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Limits: list("1", "2Mi")}}},
+	}}
+	got := fit.Requests(fit.Finish(pod, cluster.NewView(generated{}, nil, false)).Pod)
+	if diff := cmp.Diff(fit.AmountsOf(list("1", "8Mi")), fit.AmountsOf(got)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func BenchmarkFleetOf5000NodesAnd150000Pods(b *testing.B) {
 	var fleet *fit.Fleet
 	for b.Loop() {
