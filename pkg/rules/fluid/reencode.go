@@ -80,11 +80,16 @@ func (c *call) reencode() {
 		c.refuseClaims(claims)
 	} else if len(dropped) > 0 {
 		action, edits := c.withoutFluid()
-		c.decide(ruleDroppedField, rules.Decision{
+		decision := rules.Decision{
 			Outcome: rules.Warn, Field: dropped[0], Edits: edits,
 			Summary: fmt.Sprintf("Fluid's webhook silently drops %s, because it reads pods with the types of an older Kubernetes.", phrase.Few(dropped)),
 			Fix:     fmt.Sprintf("Do without, or %s %s and write the cache affinity yourself.", action, c.podInGit()),
-		})
+		}
+		if i := slices.IndexFunc(dropped, func(field string) bool { return strings.HasSuffix(field, ".fileKeyRef") }); i >= 0 {
+			decision.Outcome, decision.Field = rules.Deny, dropped[i]
+			decision.Summary += " That leaves a valueFrom empty, so the API server refuses the pod."
+		}
+		c.decide(ruleDroppedField, decision)
 	}
 }
 
