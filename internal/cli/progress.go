@@ -24,7 +24,7 @@ type progress struct {
 }
 
 func newProgress(out io.Writer, terminal render.Terminal) *progress {
-	if terminal.Width == 0 {
+	if !terminal.Interactive {
 		return &progress{}
 	}
 	return &progress{out: out, started: time.Now()}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -64,16 +65,21 @@ func Main(ctx context.Context, version string, args []string, streams genericioo
 }
 
 func describeTerminal(out io.Writer) render.Terminal {
+	if described, ok := out.(interface{ Terminal() render.Terminal }); ok {
+		return described.Terminal()
+	}
 	file, ok := out.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return render.Terminal{}
+		// A pipe is wrapped only on request.
+		columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+		return render.Terminal{Width: max(columns, 0)}
 	}
 	const usualWidth, widestReadable = 80, 120
 	width, _, err := term.GetSize(int(file.Fd()))
 	if err != nil || width <= 0 {
 		width = usualWidth
 	}
-	return render.Terminal{Width: min(width, widestReadable), Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return render.Terminal{Width: min(width, widestReadable), Interactive: true, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func (a *app) newRootCommand() *cobra.Command {

@@ -17,9 +17,9 @@ import (
 
 // Terminal is what is known of where text goes. It is decided once; nothing here asks the terminal.
 type Terminal struct {
-	// Width is 0 for a pipe, where lines are never wrapped or cut.
-	Width int
-	Color bool
+	// Width is 0 for a pipe, where lines are not wrapped. They are never cut.
+	Width              int
+	Interactive, Color bool
 }
 
 // style is one of the few looks that text has. Its zero value is plain.

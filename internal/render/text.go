@@ -77,8 +77,13 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 			first.alike = append(first.alike, result.Subject.Name)
 			continue
 		}
-		s := &section{Result: result, changed: Changed(result)}
+		// Who asks about a stored object asks why it waits, not what its pods would look like.
+		showsChanges := root.Operation != rules.Stored || t.options.All
+		s := &section{Result: result, changed: showsChanges && Changed(result)}
 		for _, decision := range bySeverity(result.Decisions) {
+			if decision.Outcome == rules.Changed && !showsChanges {
+				continue
+			}
 			if key := (said{decision.Rule, decision.Summary, decision.Line}); !seen[key] && !repeatsFirstLine(root, decision) {
 				seen[key], s.decisions = true, append(s.decisions, decision)
 			}

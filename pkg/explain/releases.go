@@ -129,7 +129,7 @@ func mayBeInstalled(view *cluster.View, component *rules.Component) bool {
 		allSeen = allSeen && complete
 		for _, configuration := range configurations {
 			for _, webhook := range fieldpath.List(configuration.Object, "webhooks") {
-				if component.OwnsWebhook(fieldpath.String(webhook, "name")) {
+				if component.OwnsWebhook(configuration.GetName(), fieldpath.String(webhook, "name")) {
 					return true
 				}
 			}

@@ -59,9 +59,9 @@ type Component struct {
 	Reads []Read
 }
 
-// OwnsWebhook reports whether an admission webhook's name is one of the component's.
-func (c *Component) OwnsWebhook(name string) bool {
-	return slices.ContainsFunc(c.Webhooks, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+// OwnsWebhook reports whether an admission webhook is the component's, by its name or its configuration's.
+func (c *Component) OwnsWebhook(configuration, name string) bool {
+	return strings.Contains(configuration, c.Name+"-mutating-") || strings.Contains(configuration, c.Name+"-validating-") || slices.ContainsFunc(c.Webhooks, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
 // Position places a release for comparison with slices.Compare. It reports false for a name that is none.

@@ -65,7 +65,7 @@ type Read struct {
 	Name, Labels string
 	// Everywhere says that objects outside the subject's namespace are read too.
 	Everywhere bool
-	// Follow, in place of Kind, finds what to read from references in other objects.
+	// Follow finds what to read from references in other objects. Kind then has at most their group.
 	Follow func(*cluster.View) []cluster.Query
 }
 

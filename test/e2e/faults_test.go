@@ -141,8 +141,20 @@ func cutHalfway(w http.ResponseWriter, r *http.Request, next http.Handler) {
 
 func hang(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }
 
-const brokenAPI = `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.metrics.k8s.io},
-	spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true, service: {namespace: ml, name: absent}}}`
+// undiscoverable lists a group but fails all else under it, as an aggregated API that is down does.
+func undiscoverable(group string) fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasPrefix(r.URL.Path, "/apis/"+group+"/") {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		// Aggregated discovery would answer for all groups at once, from the server's cache.
+		if r.URL.Path == "/apis" || r.URL.Path == "/api" {
+			r.Header.Set("Accept", "application/json")
+		}
+		next.ServeHTTP(w, r)
+	}
+}
 
 func survivesFaults(t *testing.T, c *controlPlane) {
 	const always = 1000
@@ -171,12 +183,11 @@ func survivesFaults(t *testing.T, c *controlPlane) {
 			}
 		})
 	}
-	c.run(0, brokenAPI, "create -f -")
-	defer c.run(0, "", "delete apiservice v1beta1.metrics.k8s.io")
-	c.eventually("discovery is broken", func() bool { return c.try("", "api-resources").code != 0 })
-	if answer := c.run(0, "", explainTrain); answer.stdout != whole {
-		t.Errorf("with a broken aggregated API: %s", answer)
+	if answer := c.behind(undiscoverable("autoscaling")).run(0, "", explainTrain); answer.stdout != whole {
+		t.Errorf("with a broken API that nothing needs: %s", answer)
 	}
+	answer := c.behind(undiscoverable("data.fluid.io")).run(0, serve, "gpupolicy explain -f -")
+	expect(t, answer.firstLine(), "Dataset ml/imagenet, which could not be read (discovery of its API group failed)")
 }
 
 func stopsOnInterrupt(t *testing.T, c *controlPlane) {

@@ -27,7 +27,11 @@ var providerKind = schema.GroupKind{Group: "clusterctl." + nodegroup.APIGroup, K
 var component = &rules.Component{
 	Name: coreProvider, Title: "Cluster API", Manages: true, Detect: detect,
 	Releases: []string{"v1.0.0", "v1.4.0", "v1.6.0", "v1.7.0", "v1.7.9", "v1.8.0", "v1.9.5", "v1.11.0", "v1.12.0", "v1.14.0"},
-	Groups:   []string{nodegroup.APIGroup}, Webhooks: []string{".cluster." + nodegroup.APIGroup, ".machinedeployment." + nodegroup.APIGroup},
+	Groups:   []string{nodegroup.APIGroup},
+	Webhooks: []string{
+		".cluster." + nodegroup.APIGroup, ".clusterclass." + nodegroup.APIGroup,
+		".machinedeployment." + nodegroup.APIGroup, ".machineset." + nodegroup.APIGroup, ".machinepool." + nodegroup.APIGroup,
+	},
 	Reads: []rules.Read{{Kind: providerKind, Everywhere: true, Fields: []string{"type", "providerName", "version"}}},
 }
 

@@ -45,10 +45,16 @@ type (
 	}
 	classSpec struct {
 		Workers workersShape[struct {
-			Class    string        `json:"class"`
-			Metadata metadataShape `json:"metadata"`
+			Class          string        `json:"class"`
+			Metadata       metadataShape `json:"metadata"`
+			Infrastructure struct {
+				Template referenceShape `json:"templateRef"`
+			} `json:"infrastructure"`
 			Template struct {
-				Metadata metadataShape `json:"metadata"`
+				Metadata       metadataShape `json:"metadata"`
+				Infrastructure struct {
+					Template referenceShape `json:"ref"`
+				} `json:"infrastructure"`
 			} `json:"template"`
 		}] `json:"workers"`
 	}

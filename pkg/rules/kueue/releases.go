@@ -22,6 +22,7 @@ var component = &rules.Component{
 	Releases: []string{"v0.3.0", "v0.6.3", "v0.9.5", "v0.14.8", "v0.16.9", "v0.19.2"},
 	Detect:   detect,
 	Groups:   []string{group},
+	Webhooks: []string{"resourceflavor.kb.io", "clusterqueue.kb.io", "workload.kb.io"},
 	Reads:    []rules.Read{{Kind: kinds.CRD, Name: flavorCRD, Fields: []string{"spec.group", "spec.names", "spec.scope", "spec.versions"}}},
 }
 

@@ -70,7 +70,7 @@ func listUnmodelled(pass *rules.Pass, components []*rules.Component) []rules.Dec
 			matched = min(matched, r.matches(criteria))
 		}
 		if matched == no || slices.ContainsFunc(components, func(component *rules.Component) bool {
-			return component.OwnsWebhook(candidate.name) && slices.Contains(pass.Result.Checked, pass.Named(component))
+			return component.OwnsWebhook(candidate.ref.Name, candidate.name) && slices.Contains(pass.Result.Checked, pass.Named(component))
 		}) {
 			continue
 		}

@@ -103,7 +103,8 @@ func checkTerms(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	for i, term := range all {
 		clash := terms.Contradiction(slices.Concat(term.MatchExpressions, selected))
-		if clash == nil && !terms.Empty(term) {
+		refused := slices.ContainsFunc(clash, func(e corev1.NodeSelectorRequirement) bool { fault, _ := malformed(e); return fault != "" })
+		if refused || (clash == nil && !terms.Empty(term)) {
 			continue
 		}
 		decision := rules.Decision{Outcome: rules.Warn, Field: fieldpath.Index(rules.RequiredTermsField, i)}

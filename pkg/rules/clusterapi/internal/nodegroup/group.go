@@ -159,7 +159,7 @@ func AnnotationFields(metadata string) (fields []string) {
 
 // TemplateRead declares the read of the machine templates that refs finds.
 func TemplateRead(refs func(*cluster.View) []cluster.Ref) rules.Read {
-	return rules.Read{Fields: []string{"status.capacity", "status.nodeInfo"}, Follow: func(view *cluster.View) (queries []cluster.Query) {
+	return rules.Read{Kind: schema.GroupKind{Group: "infrastructure." + APIGroup}, Fields: []string{"status.capacity", "status.nodeInfo"}, Follow: func(view *cluster.View) (queries []cluster.Query) {
 		for _, ref := range refs(view) {
 			if query := (cluster.Query{Kind: ref.Kind, Namespace: ref.Namespace, Fields: cluster.ByName(ref.Name)}); isTemplate(ref) && !slices.Contains(queries, query) {
 				queries = append(queries, query)
