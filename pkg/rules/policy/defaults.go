@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -16,11 +17,20 @@ import (
 
 type defaultedKey struct{}
 
-// withDefaults returns the object as a policy sees it. The Go type of a built-in kind also makes each quantity a string.
-func withDefaults(pass *rules.Pass) runtime.Object {
-	typed, err := scheme.Scheme.New(pass.Object.GroupVersionKind())
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(pass.Object.Object, typed) != nil {
-		return pass.Object
+// withDefaults returns an object, or nil, as a policy sees it. The Go type of a built-in kind also makes each quantity a string.
+func withDefaults(pass *rules.Pass, written *unstructured.Unstructured) runtime.Object {
+	if written == nil {
+		return nil
+	}
+	kind := written.GroupVersionKind()
+	if !isBuiltIn(kind.GroupKind()) {
+		if d := definitionFor(pass, kind); d != nil && d.structural != nil {
+			return &unstructured.Unstructured{Object: d.defaulted(written.Object)}
+		}
+	}
+	typed, err := scheme.Scheme.New(kind)
+	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, typed) != nil {
+		return written
 	}
 	switch object := typed.(type) {
 	case *corev1.Pod:

@@ -70,12 +70,19 @@ type definitionKey schema.GroupVersionKind
 
 // definitionOf returns nil unless the object's CRD is in view.
 func definitionOf(pass *rules.Pass) *definition {
-	if scheme.Scheme.IsGroupRegistered(pass.Kind.Group) || pass.Kind == kinds.CRD {
+	if isBuiltIn(pass.Kind) {
 		return nil
 	}
-	kind := pass.Object.GroupVersionKind()
+	return definitionFor(pass, pass.Object.GroupVersionKind())
+}
+
+func isBuiltIn(kind schema.GroupKind) bool {
+	return scheme.Scheme.IsGroupRegistered(kind.Group) || kind == kinds.CRD
+}
+
+func definitionFor(pass *rules.Pass, kind schema.GroupVersionKind) *definition {
 	return rules.Memo(pass, definitionKey(kind), func() *definition {
-		object, presence := pass.Cluster.Definition(pass.Kind)
+		object, presence := pass.Cluster.Definition(kind.GroupKind())
 		if presence != cluster.Found {
 			return nil
 		}

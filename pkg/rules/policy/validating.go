@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -77,17 +78,17 @@ func (e evaluation) run() (decisions []rules.Decision) {
 	case len(parameters) == 0:
 		return e.withoutParameter()
 	}
-	object := rules.Once(e.pass, defaultedKey{}, func() runtime.Object { return withDefaults(e.pass) })
+	both := rules.Once(e.pass, defaultedKey{}, func() [2]runtime.Object {
+		return [2]runtime.Object{withDefaults(e.pass, e.pass.Object), withDefaults(e.pass, e.pass.Old)}
+	})
+	object, old := both[0], both[1]
 	r := newRequest(e.pass, object)
 	for _, parameter := range parameters {
 		attributes := &admission.VersionedAttributes{
 			Attributes: r.Attributes, VersionedKind: r.GetKind(),
-			VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(r.GetOldObject()),
+			VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(old),
 		}
-		var params runtime.Object
-		if parameter != nil {
-			params = parameter
-		}
+		params := withDefaults(e.pass, parameter)
 		result := e.compiled().Validate(context.Background(), r.GetResource(), attributes, params, namespace, celconfig.RuntimeCELCostBudget, nil)
 		for i, answer := range result.Decisions {
 			if answer.Action == validating.ActionDeny {
@@ -110,7 +111,7 @@ func (e evaluation) namespace() (*corev1.Namespace, bool) {
 		namespace, _ = cluster.As[corev1.Namespace](object)
 	}
 	var known bool
-	namespace.Name = name
+	namespace.Name, namespace.Status.Phase = name, cmp.Or(namespace.Status.Phase, corev1.NamespaceActive)
 	namespace.Labels, known = e.pass.Cluster.NamespaceLabels(name)
 	partial := e.pass.Cluster.Trimmed() && !e.pass.Cluster.IsInput(ref) && strings.Contains(e.compiled().text, "namespaceObject.metadata.annotations")
 	return namespace, known && !partial

@@ -1,0 +1,54 @@
+package policy_test
+
+import (
+	"cmp"
+	"fmt"
+	"testing"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const (
+	edgePod = `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ml}, spec: {volumes: [{name: v, configMap: {name: c}}],
+  containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 2}}, readinessProbe: {httpGet: {port: 80}}}]}}`
+	edgeLimit = "{apiVersion: example.com/v1, kind: Limit, metadata: {name: l}, spec: {}}"
+	edgeCRD   = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: limits.example.com},
+  spec: {group: example.com, scope: Cluster, names: {kind: Limit, plural: limits}, versions: [{name: v1, served: true, subresources: {status: {}},
+    schema: {openAPIV3Schema: {type: object, properties: {status: {type: object}, spec: {type: object, properties: {max: {type: integer, default: 4},
+      pod: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}}}}}}}]}}`
+	limitParams = "paramKind: {apiVersion: example.com/v1, kind: Limit},"
+)
+
+// edge is an object that meets a policy on everything. The verdicts are those of an API server.
+type edge struct {
+	input, stored, holds, policy, binding string
+	want                                  rules.Verdict
+}
+
+func runEdges(t *testing.T, cases map[string]edge) {
+	t.Helper()
+	const head = "apiVersion: admissionregistration.k8s.io/v1\nmetadata: {name: p}\nkind: ValidatingAdmissionPolicy"
+	const everything = "matchConstraints: {resourceRules: [{apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['*']}]}"
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			cluster := ruletest.Join(edgeCRD, tc.stored,
+				fmt.Sprintf("%s\nspec: {%s %s, validations: [{expression: %q}]}", head, tc.policy, everything, cmp.Or(tc.holds, "true")),
+				fmt.Sprintf("%sBinding\nspec: {%s policyName: p, validationActions: [Deny]}", head, tc.binding))
+			result := ruletest.Case{Input: cmp.Or(tc.input, edgePod), Cluster: cluster, Replace: true}.Run(t)
+			if want := cmp.Or(tc.want, rules.Admitted); result.Verdict != want {
+				t.Errorf("%s, want %s: %s", result.Verdict, want, result.Summary)
+			}
+		})
+	}
+}
+
+func TestAllThatAPolicySeesIsDefaulted(t *testing.T) {
+	runEdges(t, map[string]edge{
+		"old pod":             {stored: edgePod, holds: "object.spec == oldObject.spec"},
+		"old custom resource": {input: edgeLimit, stored: edgeLimit, holds: "oldObject.spec.max == 4"},
+		"parameter":           {stored: edgeLimit, policy: limitParams, binding: "paramRef: {name: l},", holds: "params.spec.max == 4"},
+		"namespace":           {holds: "namespaceObject.status.phase == 'Active'"},
+		"a false expression":  {stored: edgePod, holds: "object.spec != oldObject.spec", want: rules.Denied},
+	})
+}
