@@ -52,3 +52,18 @@ func TestAllThatAPolicySeesIsDefaulted(t *testing.T) {
 		"a false expression":  {stored: edgePod, holds: "object.spec != oldObject.spec", want: rules.Denied},
 	})
 }
+
+func TestCommonDefaultsOfBuiltInKinds(t *testing.T) {
+	core := func(kind, rest string) string {
+		return "apiVersion: v1\nkind: " + kind + "\nmetadata: {name: a}\n" + rest
+	}
+	runEdges(t, map[string]edge{
+		"Service":     {input: core("Service", "spec: {ports: [{port: 80}]}"), holds: "object.spec.type == 'ClusterIP' && object.spec.ports[0].targetPort == 80"},
+		"claim":       {input: core("PersistentVolumeClaim", "spec: {}"), holds: "object.spec.volumeMode == 'Filesystem'"},
+		"Secret":      {input: core("Secret", "stringData: {a: b}"), holds: "object.type == 'Opaque' && 'a' in object.data"},
+		"Namespace":   {input: core("Namespace", ""), holds: "object.metadata.labels['kubernetes.io/metadata.name'] == 'a'"},
+		"probe":       {holds: "object.spec.containers[0].readinessProbe.periodSeconds == 10"},
+		"tolerations": {holds: "object.spec.tolerations.map(t, t.tolerationSeconds) == [300, 300]"},
+		"volume":      {holds: "object.spec.volumes[0].configMap.defaultMode == 420"},
+	})
+}

@@ -27,7 +27,7 @@ var admissionPolicies = rules.Rule{
 	Reads: policyReads,
 	Doc: "ValidatingAdmissionPolicies are evaluated with their bindings and parameters, on derived pods too. " +
 		"A binding that only warns gives a warning, and one that only audits a note.\n\n" +
-		"A policy sees a built-in object after the API server's defaulting. Only the common defaults of pods and workloads are applied here, " +
+		"A policy sees a built-in object after the API server's defaulting. Only the common defaults of pods, workloads, Services, claims and Secrets are applied here, " +
 		"so a policy that reads a rarer one can be judged wrongly. What needs the authorizer or the requesting user is unknown.",
 	Run: applyPolicies,
 }
