@@ -87,6 +87,34 @@ func (b bound) parameterQuery(view *cluster.View, namespace string) (query clust
 	return query, true
 }
 
+// misconfigured says why the server cannot look for the parameters of a request in a namespace, if it cannot.
+func (b bound) misconfigured(view *cluster.View, namespace string) string {
+	written, ref := b.policy.Spec.ParamKind, b.binding.Spec.ParamRef
+	if written == nil {
+		return ""
+	}
+	kind := schema.FromAPIVersionAndKind(written.APIVersion, written.Kind)
+	described := cluster.Found
+	if !isBuiltIn(kind.GroupKind()) {
+		if described = view.Served(kind); !view.Live() {
+			_, described = view.Definition(kind.GroupKind())
+		}
+	}
+	switch {
+	case described == cluster.Absent:
+		// A hand-made snapshot may hold parameters without their CRD.
+		if some, _ := view.List(cluster.Query{Kind: kind.GroupKind()}); len(some) == 0 || view.Live() {
+			return "the kind of its parameters, " + kind.Kind + ", is not installed"
+		}
+	case ref == nil || described == cluster.Unknown:
+	case view.ClusterScoped(kind.GroupKind()) && ref.Namespace != "":
+		return "binding " + b.binding.Name + " names a namespace for parameters that have none"
+	case !view.ClusterScoped(kind.GroupKind()) && ref.Namespace == "" && namespace == "":
+		return "binding " + b.binding.Name + " seeks its parameters in the object's namespace, and the object has none"
+	}
+	return ""
+}
+
 func parameterQueries(view *cluster.View) (queries []cluster.Query) {
 	all, _ := boundPolicies(view)
 	for _, pair := range all {
@@ -100,7 +128,7 @@ func parameterQueries(view *cluster.View) (queries []cluster.Query) {
 // parameters returns the objects to evaluate the policy with, which is one nil if it takes none.
 // A missing fact comes back as a phrase.
 func (b bound) parameters(pass *rules.Pass) (found []*unstructured.Unstructured, unknown string) {
-	query, needed := b.parameterQuery(pass.Cluster, pass.Object.GetNamespace())
+	query, needed := b.parameterQuery(pass.Cluster, requestNamespace(pass))
 	if !needed {
 		return []*unstructured.Unstructured{nil}, ""
 	}

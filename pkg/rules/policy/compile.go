@@ -36,7 +36,7 @@ func compile(policy *admissionv1.ValidatingAdmissionPolicySpec) *compiled {
 		compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, declared, environment.StoredExpressions)
 		c.text += variable.Expression + "\n"
 	}
-	var conditions, validations, messages []cel.ExpressionAccessor
+	var conditions, validations, audits, messages []cel.ExpressionAccessor
 	for _, written := range policy.MatchConditions {
 		if c.text += written.Expression + "\n"; needsUser(written.Expression) {
 			c.conditionNeedsUser = true
@@ -54,11 +54,18 @@ func compile(policy *admissionv1.ValidatingAdmissionPolicySpec) *compiled {
 		}
 		validations, messages = append(validations, validation), append(messages, message)
 	}
+	for _, written := range policy.AuditAnnotations {
+		// Only their errors matter, and those are left out where they may come from what is not known.
+		if text := written.ValueExpression; !c.conditionNeedsUser && !needsUser(text) && !strings.Contains(text, "oldObject") {
+			c.text += text + "\n"
+			audits = append(audits, &validating.AuditAnnotationCondition{Key: written.Key, ValueExpression: text})
+		}
+	}
 	var matcher matchconditions.Matcher
 	if len(conditions) > 0 {
 		matcher = matchconditions.NewMatcher(condition(conditions), policy.FailurePolicy, "policy", "validate", "")
 	}
-	c.Validator = validating.NewValidator(condition(validations), matcher, condition(nil), condition(messages), policy.FailurePolicy, nil)
+	c.Validator = validating.NewValidator(condition(validations), matcher, condition(audits), condition(messages), policy.FailurePolicy, nil)
 	return c
 }
 

@@ -67,3 +67,17 @@ func TestCommonDefaultsOfBuiltInKinds(t *testing.T) {
 		"volume":      {holds: "object.spec.volumes[0].configMap.defaultMode == 420"},
 	})
 }
+
+func TestAPolicyThatCannotRunDenies(t *testing.T) {
+	const maps, allow = "paramKind: {apiVersion: v1, kind: ConfigMap},", "paramRef: {name: l, parameterNotFoundAction: Allow},"
+	const hooks = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: a}}"
+	runEdges(t, map[string]edge{
+		"no namespace to look in":   {input: edgeLimit, policy: maps, binding: allow, want: rules.Denied},
+		"the same, ignored":         {input: edgeLimit, policy: maps + " failurePolicy: Ignore,", binding: allow},
+		"a Namespace is its own":    {input: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}", policy: maps, binding: allow},
+		"a namespace too many":      {stored: edgeLimit, policy: limitParams, binding: "paramRef: {name: l, namespace: ml},", want: rules.Denied},
+		"the kind is not installed": {policy: "paramKind: {apiVersion: example.com/v1, kind: Gone},", binding: allow, want: rules.Denied},
+		"an audit annotation fails": {policy: "auditAnnotations: [{key: a, valueExpression: string(object.x)}],", want: rules.Denied},
+		"webhooks are not exempt":   {input: hooks, holds: "false", want: rules.Denied},
+	})
+}

@@ -43,12 +43,15 @@ func newRequest(pass *rules.Pass, object runtime.Object) request {
 	if pass.Old != nil {
 		old, operation, options = pass.Old, admission.Update, &metav1.UpdateOptions{}
 	}
-	namespace := pass.Object.GetNamespace()
-	if pass.Kind == kinds.Namespace {
-		namespace = pass.Object.GetName()
-	}
 	return request{pass: pass, Attributes: admission.NewAttributesRecord(
-		object, old, kind, namespace, pass.Object.GetName(), resource, "", operation, options, false, &user.DefaultInfo{})}
+		object, old, kind, requestNamespace(pass), pass.Object.GetName(), resource, "", operation, options, false, &user.DefaultInfo{})}
+}
+
+func requestNamespace(pass *rules.Pass) string {
+	if pass.Kind == kinds.Namespace {
+		return pass.Object.GetName()
+	}
+	return pass.Object.GetNamespace()
 }
 
 func (r request) matches(criteria *admissionv1.MatchResources) match {

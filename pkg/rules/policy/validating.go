@@ -35,7 +35,7 @@ var admissionPolicies = rules.Rule{
 type boundKey struct{}
 
 func applyPolicies(pass *rules.Pass) (decisions []rules.Decision) {
-	if !judgeable(pass) || pass.Kind.Group == policyKind.Group {
+	if !judgeable(pass) || (pass.Kind.Group == policyKind.Group && strings.Contains(pass.Kind.Kind, "AdmissionPolicy")) {
 		return nil
 	}
 	all := rules.Memo(pass, boundKey{}, func() []bound {
@@ -68,6 +68,9 @@ type evaluation struct {
 }
 
 func (e evaluation) run() (decisions []rules.Decision) {
+	if why := e.misconfigured(e.pass.Cluster, requestNamespace(e.pass)); why != "" {
+		return e.cannotRun(why, "Ask an administrator to mend the policy's paramKind, or its binding's paramRef.")
+	}
 	parameters, unknown := e.parameters(e.pass)
 	namespace, namespaceKnown := e.namespace()
 	switch {
@@ -95,6 +98,7 @@ func (e evaluation) run() (decisions []rules.Decision) {
 				decisions = append(decisions, e.failure(i, answer, parameter))
 			}
 		}
+		decisions = append(decisions, e.auditErrors(result.AuditAnnotations)...)
 	}
 	return decisions
 }
@@ -135,18 +139,32 @@ func (e evaluation) undecided(dependsOn, fix string) rules.Decision {
 }
 
 func (e evaluation) withoutParameter() []rules.Decision {
-	action, failure := e.binding.Spec.ParamRef.ParameterNotFoundAction, e.policy.Spec.FailurePolicy
-	if (action != nil && *action == admissionv1.AllowAction) || (failure != nil && *failure == admissionv1.Ignore) {
+	if action := e.binding.Spec.ParamRef.ParameterNotFoundAction; action != nil && *action == admissionv1.AllowAction {
+		return nil
+	}
+	return e.cannotRun(fmt.Sprintf("binding %s finds no parameter of kind %s", e.binding.Name, e.policy.Spec.ParamKind.Kind),
+		"Create the parameter that the binding names, or ask an administrator to set its parameterNotFoundAction to Allow.")
+}
+
+// cannotRun denies whatever the binding's actions, unless the policy ignores failures.
+func (e evaluation) cannotRun(why, fix string) []rules.Decision {
+	if failure := e.policy.Spec.FailurePolicy; failure != nil && *failure == admissionv1.Ignore {
 		return nil
 	}
 	if e.matched == perhaps {
 		return []rules.Decision{e.undecided(uncertainMatch, askTheServer)}
 	}
-	return []rules.Decision{{
-		Outcome: rules.Deny,
-		Summary: fmt.Sprintf("%s refuses it, because binding %s finds no parameter of kind %s.", e.name(), e.binding.Name, e.policy.Spec.ParamKind.Kind),
-		Fix:     "Create the parameter that the binding names, or ask an administrator to set its parameterNotFoundAction to Allow.",
-	}}
+	return []rules.Decision{{Outcome: rules.Deny, Summary: fmt.Sprintf("%s refuses it, because %s.", e.name(), why), Fix: fix}}
+}
+
+func (e evaluation) auditErrors(annotations []validating.PolicyAuditAnnotation) (decisions []rules.Decision) {
+	for _, annotation := range annotations {
+		if annotation.Action == validating.AuditAnnotationActionError {
+			decisions = append(decisions, e.cannotRun("the expression of its audit annotation "+annotation.Key+" fails",
+				"Set what the expression reads, or ask the policy's owner to guard it with has().")...)
+		}
+	}
+	return decisions
 }
 
 const uncertainMatch = "labels of its Namespace that are not in view, or on a conversion to another API version"
