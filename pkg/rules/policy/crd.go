@@ -12,8 +12,11 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -101,9 +104,12 @@ func validateResource(pass *rules.Pass) (decisions []rules.Decision) {
 			Outcome: rules.Unknown, Summary: fmt.Sprintf("The schema of %s cannot be applied: %v.", d.ref, d.fault), Fix: "Mend the CRD, or leave it out.",
 		}}
 	}
-	object, unknown := d.asStored(pass.Object.Object)
+	// An ignored status is still decoded strictly.
+	object, unknown := d.asStored(fieldpath.With(pass.Object.Object, "status", d.sentStatus(pass)))
 	for _, path := range unknown {
-		decisions = append(decisions, d.unknownField(pass, path))
+		if pass.Cluster.Sends(pass.Submitted, path) || pass.Cluster.Sends(pass.Object, path) {
+			decisions = append(decisions, d.unknownField(pass, path))
+		}
 	}
 	var old map[string]any
 	if pass.Old != nil {
@@ -129,6 +135,25 @@ func validateResource(pass *rules.Pass) (decisions []rules.Decision) {
 	return d.reconcile(pass, decisions, whole)
 }
 
+func (d *definition) sentStatus(pass *rules.Pass) any {
+	if d.hasStatus && pass.Written != pass.Old {
+		return pass.Written.Object["status"]
+	}
+	return pass.Object.Object["status"]
+}
+
+// metadataFaults covers what no schema describes: the name, the labels, and embedded resources.
+func (d *definition) metadataFaults(object map[string]any) field.ErrorList {
+	metadata := field.NewPath("metadata")
+	faults := metavalidation.ValidateLabels(fieldpath.Strings(object, "metadata.labels"), metadata.Child("labels"))
+	if name := fieldpath.String(object, "metadata.name"); name != "" {
+		for _, message := range apivalidation.NameIsDNSSubdomain(name, false) {
+			faults = append(faults, field.Invalid(metadata.Child("name"), name, message))
+		}
+	}
+	return append(faults, objectmeta.Validate(context.Background(), nil, object, d.structural, false)...)
+}
+
 // validate reports whether it got as far as the CEL rules.
 func (d *definition) validate(object, old map[string]any) (faults field.ErrorList, whole bool) {
 	var celOptions []cel.Option
@@ -140,6 +165,7 @@ func (d *definition) validate(object, old map[string]any) (faults field.ErrorLis
 		faults = validation.ValidateCustomResourceUpdate(nil, object, old, d.schema, validation.WithRatcheting(pair))
 		celOptions, oldValue = append(celOptions, cel.WithRatcheting(pair)), old
 	}
+	faults = append(faults, d.metadataFaults(object)...)
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, d.structural, old)) == 0 {
 		faults = append(faults, listtype.ValidateListSetsAndMaps(nil, d.structural, object)...)
 	}

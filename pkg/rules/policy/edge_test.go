@@ -81,3 +81,23 @@ func TestAPolicyThatCannotRunDenies(t *testing.T) {
 		"webhooks are not exempt":   {input: hooks, holds: "false", want: rules.Denied},
 	})
 }
+
+func TestFaultsOutsideTheSchema(t *testing.T) {
+	for name, tc := range map[string]struct {
+		rest    string
+		replace bool
+		want    []string
+	}{
+		"name":                {"metadata: {name: A_b}", false, []string{"deny policy/crd metadata.name"}},
+		"label":               {"metadata: {name: a, labels: {team: a b}}", false, []string{"deny policy/crd metadata.labels"}},
+		"embedded resource":   {"metadata: {name: a}, spec: {pod: {apiVersion: v1}}", false, []string{"deny policy/crd spec.pod.kind"}},
+		"unknown in a status": {"metadata: {name: a}, status: {phase: Done}", false, []string{"deny policy/crd status.phase"}},
+		"an unknown null":     {"metadata: {name: a}, spec: {gone: null}", true, []string{"deny policy/crd spec.gone"}},
+		"apply leaves it out": {"metadata: {name: a}, spec: {gone: null}", false, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := ruletest.Case{Input: "{apiVersion: example.com/v1, kind: Limit, " + tc.rest + "}", Cluster: edgeCRD, Replace: tc.replace}
+			ruletest.Expect(t, c.Run(t), tc.want...)
+		})
+	}
+}
