@@ -34,7 +34,8 @@ type surroundings struct {
 	progress  *progress
 }
 
-func (a *app) surroundings(ctx context.Context) (*surroundings, error) {
+// surroundings connects, if need be. A user with rights to one namespace is taken to have them where the inputs are.
+func (a *app) surroundings(ctx context.Context, inputNamespace string) (*surroundings, error) {
 	around := &surroundings{namespace: a.namespace(), progress: newProgress(a.ErrOut, a.stderr)}
 	var err error
 	switch {
@@ -50,7 +51,7 @@ func (a *app) surroundings(ctx context.Context) (*surroundings, error) {
 		if configured, err = a.hasKubeconfig(); err == nil && !configured {
 			around.notes = append(around.notes, "No kubeconfig names a cluster, so the input files are all that is known, as with --local.")
 		} else if err == nil {
-			around.live, err = a.connect(ctx, a.config, cluster.LiveOptions{Namespace: around.namespace, Progress: around.progress.show})
+			around.live, err = a.connect(ctx, a.config, cluster.LiveOptions{Namespace: cmp.Or(inputNamespace, around.namespace), Progress: around.progress.show})
 			around.source = around.live
 		}
 	}

@@ -76,6 +76,15 @@ func openError(name string, err error) *manifest.Error {
 	return &manifest.Error{Source: manifest.Source{File: name}, Message: err.Error()}
 }
 
+func (in *inputs) firstNamespace() string {
+	for _, object := range in.objects {
+		if namespace := object.GetNamespace(); namespace != "" {
+			return namespace
+		}
+	}
+	return ""
+}
+
 // requireNamespace refuses, as kubectl does, an object whose namespace differs from the one given with -n.
 func (in *inputs) requireNamespace(namespace string) {
 	in.objects = slices.DeleteFunc(in.objects, func(object *manifest.Object) bool {

@@ -49,7 +49,7 @@ func (a *app) start(ctx context.Context, files *fileFlags, findingsOnly bool) (*
 	// With nothing to judge, the input's faults are the answer, and no cluster is needed for it.
 	j.surroundings = &surroundings{progress: &progress{}}
 	if !files.given() || len(j.objects) > 0 {
-		if j.surroundings, err = a.surroundings(ctx); err != nil {
+		if j.surroundings, err = a.surroundings(ctx, j.firstNamespace()); err != nil {
 			return nil, err
 		}
 		if a.judging.management != "" {

@@ -45,7 +45,7 @@ environment, arguments or mount options. Names, labels and status messages remai
 }
 
 func (o *snapshotOptions) run(ctx context.Context) error {
-	around, err := o.surroundings(ctx)
+	around, err := o.surroundings(ctx, "")
 	if err != nil {
 		return err
 	}

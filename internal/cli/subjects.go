@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
@@ -125,6 +126,8 @@ func modelledKinds() (all []schema.GroupKind) {
 // fetch returns the stored objects. One that cannot be had is a fault, and hides none of the others.
 func (j *job) fetch(all []wanted, selection selectionFlags) (objects []*unstructured.Unstructured) {
 	view := cluster.NewView(j.source, nil, false)
+	var unlisted []string
+	why := ""
 	for _, want := range all {
 		ref := cluster.Ref{Kind: want.kind, Namespace: j.surroundings.namespace, Name: want.name}
 		if selection.allNamespaces || view.ClusterScoped(want.kind) {
@@ -133,13 +136,16 @@ func (j *job) fetch(all []wanted, selection selectionFlags) (objects []*unstruct
 		if want.name == "" {
 			listed, complete := view.List(cluster.Query{Kind: ref.Kind, Namespace: ref.Namespace, Labels: selection.selector})
 			if objects = append(objects, listed...); !complete {
-				j.faults = append(j.faults, &manifest.Error{Message: fmt.Sprintf("the list of kind %s %s", ref.Kind.Kind, view.Missing(ref))})
+				unlisted, why = append(unlisted, ref.Kind.Kind), view.Missing(ref)
 			}
 		} else if object, presence := view.Get(ref); presence == cluster.Found {
 			objects = append(objects, object)
 		} else {
 			j.faults = append(j.faults, &manifest.Error{Message: fmt.Sprintf("%s %s", ref, view.Missing(ref))})
 		}
+	}
+	if unlisted != nil {
+		j.faults = append(j.faults, &manifest.Error{Message: fmt.Sprintf("the whole list of each %s %s", phrase.And(unlisted), why)})
 	}
 	var subjectKinds []schema.GroupKind
 	for _, want := range all {

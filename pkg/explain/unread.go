@@ -36,6 +36,7 @@ var hiddenByKind = map[schema.GroupKind]string{
 	kinds.ValidatingWebhooks: "the cluster's webhooks",
 	kinds.Volume:             "where volumes are",
 	kinds.StorageClass:       "where volumes are",
+	kinds.ReplicaSet:         "who owns a pod",
 	kinds.Event:              "the cluster's own messages",
 }
 
@@ -72,7 +73,8 @@ func (e *Engine) hiddenBy(kind schema.GroupKind) string {
 			if system.Component != nil {
 				return "part of " + system.Component.Title + "'s decisions"
 			}
-			return "the answer of " + rule.ID
+			family, _, _ := strings.Cut(rule.ID, "/")
+			return "part of the " + family + " rules' answers"
 		}
 	}
 	return "stored objects of kind " + kind.Kind
@@ -80,18 +82,23 @@ func (e *Engine) hiddenBy(kind schema.GroupKind) string {
 
 // unreadNote says once what could not be read and what that hides.
 func unreadNote(unread []Unread) string {
-	var reasons, hidden, clauses []string
+	var places, hidden, clauses []string
 	resources := map[string][]string{}
 	for _, entry := range unread {
 		name, _, _ := strings.Cut(entry.Resource, ".")
+		place := fmt.Sprintf("(%s)", entry.Reason)
 		if entry.Namespace != "" {
-			name += " in " + entry.Namespace
+			place = "in " + entry.Namespace + " " + place
 		}
-		reasons, hidden = appendNew(reasons, entry.Reason), appendNew(hidden, entry.Hides)
-		resources[entry.Reason] = appendNew(resources[entry.Reason], name)
+		places, hidden, resources[place] = appendNew(places, place), appendNew(hidden, entry.Hides), appendNew(resources[place], name)
 	}
-	for _, reason := range reasons {
-		clauses = append(clauses, fmt.Sprintf("%s (%s)", phrase.And(resources[reason]), reason))
+	slices.Sort(places)
+	for _, place := range places {
+		clause := phrase.And(resources[place]) + " " + place
+		if strings.HasPrefix(place, "(") {
+			clause = "the cluster's " + clause
+		}
+		clauses = append(clauses, clause)
 	}
 	return fmt.Sprintf("Could not read %s. That hides %s.", strings.Join(clauses, "; "), phrase.And(hidden))
 }
