@@ -50,7 +50,7 @@ func TestOnlyDeclaredFieldsAreKept(t *testing.T) {
 
 func TestNoCredentialIsKept(t *testing.T) {
 	const template = `{metadata: {annotations: {a: LEAK, file-prefetcher.fluid.io/extra-envs: A=LEAK}}, spec: {
-		containers: [{name: manager, image: i, command: [LEAK], args: [--token=LEAK, --feature-gates=A=true], env: [{name: A, value: LEAK}],
+		containers: [{name: manager, image: i, command: [LEAK], args: [--token=LEAK, "--feature-gates=LEAK=true,MachinePool=false"], env: [{name: A, value: LEAK}],
 			livenessProbe: {httpGet: {httpHeaders: [{name: a, value: LEAK}]}}, lifecycle: {postStart: {exec: {command: [LEAK]}}}}],
 		volumes: [{name: v, csi: {volumeAttributes: {a: LEAK}}}, {name: w, flexVolume: {options: {a: LEAK}}}]}}`
 	object := func(apiVersion, kind, rest string) string {
@@ -67,7 +67,7 @@ func TestNoCredentialIsKept(t *testing.T) {
 		object("data.fluid.io/v1alpha1", "JuiceFSRuntime", "spec: {fuse: {options: {a: LEAK}, env: [{name: A, value: LEAK}]}}"),
 		object("cluster.x-k8s.io/v1beta2", "Cluster", "spec: {topology: {variables: [{name: a, value: LEAK}]}}"),
 	), explain.Reads(), "ml")
-	if bytes.Contains(encoded, []byte("LEAK")) || len(list.Items) != 6 || !bytes.Contains(encoded, []byte("--feature-gates")) {
+	if bytes.Contains(encoded, []byte("LEAK")) || len(list.Items) != 6 || !bytes.Contains(encoded, []byte("--feature-gates=MachinePool=false")) {
 		t.Errorf("want six objects, the feature gates, and no credential:\n%s", encoded)
 	}
 }
