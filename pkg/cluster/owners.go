@@ -51,10 +51,8 @@ func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
 func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
 	target := RefOf(owner)
 	key := familyKey{Query{Kind: kind, Namespace: target.Namespace}, target.Kind}
-	if _, known := v.families[key]; !known {
-		v.families[key] = v.readFamily(key)
-	}
-	return slices.Clone(v.families[key].byAncestor[target]), v.families[key].complete
+	all := Memo(v, key, func() family { return v.readFamily(key) })
+	return slices.Clone(all.byAncestor[target]), all.complete
 }
 
 type familyKey struct {

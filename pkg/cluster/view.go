@@ -16,20 +16,12 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 )
 
-// View is the cluster as it will be once the inputs are applied.
+// View is the cluster as it will be once the inputs are applied. It is not safe for concurrent use.
 type View struct {
 	source  Source
 	replace bool
 	inputs  map[schema.GroupKind]map[Ref]*input
-
-	// Rules ask the same of a view for each subject, so it keeps what is costly to work out.
-	overlaid map[Query]overlaidList
-	families map[familyKey]family
-}
-
-type overlaidList struct {
-	objects  []*unstructured.Unstructured
-	complete bool
+	memos   map[any]any
 }
 
 type input struct {
@@ -45,10 +37,7 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 	if source == nil {
 		source = nowhere{}
 	}
-	view := &View{
-		source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{},
-		overlaid: map[Query]overlaidList{}, families: map[familyKey]family{},
-	}
+	view := &View{source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{}, memos: map[any]any{}}
 	for _, object := range inputs {
 		ref := RefOf(object)
 		if ref.Name == "" {
@@ -65,6 +54,18 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 	}
 	return view
 }
+
+// Memo works a fact out once for a view, which never changes. Give the key a type of its own.
+func Memo[T any](view *View, key any, compute func() T) T {
+	value, known := view.memos[key].(T)
+	if !known {
+		value = compute()
+		view.memos[key] = value
+	}
+	return value
+}
+
+type overlayKey Query
 
 // Get looks one object up.
 func (v *View) Get(ref Ref) (*unstructured.Unstructured, Presence) {
@@ -132,12 +133,8 @@ func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete
 	if len(v.inputs[query.Kind]) == 0 {
 		return v.storedList(query)
 	}
-	list, known := v.overlaid[query]
-	if !known {
-		list.objects, list.complete = v.overlay(query)
-		v.overlaid[query] = list
-	}
-	return slices.Clip(list.objects), list.complete
+	list := Memo(v, overlayKey(query), func() *listing { return newListing(v.overlay(query)) })
+	return list.objects, list.complete
 }
 
 func (v *View) storedList(query Query) ([]*unstructured.Unstructured, bool) {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,21 +23,29 @@ type Operator struct {
 // Absent means that the list of Deployments was complete.
 func FindOperator(view *cluster.View, matches func(Operator) bool) (Operator, cluster.Presence) {
 	deployments, complete := view.List(cluster.Query{Kind: kinds.Deployment})
+	candidates := cluster.Memo(view, operatorsKey{}, func() []Operator { return containersOf(deployments) })
+	if i := slices.IndexFunc(candidates, matches); i >= 0 {
+		return candidates[i], cluster.Found
+	}
+	if complete {
+		return Operator{}, cluster.Absent
+	}
+	return Operator{}, cluster.Unknown
+}
+
+type operatorsKey struct{}
+
+func containersOf(deployments []*unstructured.Unstructured) (all []Operator) {
 	for _, deployment := range deployments {
 		for _, entry := range fieldpath.List(deployment.Object, "spec.template.spec.containers") {
 			container, _ := entry.(map[string]any)
 			image, _ := container["image"].(string)
 			operator := Operator{Deployment: deployment, Container: container}
 			operator.Repository, operator.Tag = SplitImage(image)
-			if matches(operator) {
-				return operator, cluster.Found
-			}
+			all = append(all, operator)
 		}
 	}
-	if complete {
-		return Operator{}, cluster.Absent
-	}
-	return Operator{}, cluster.Unknown
+	return all
 }
 
 // DetectByImage returns a Component.Detect that takes the tag of the image whose repository ends in suffix.

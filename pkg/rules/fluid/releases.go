@@ -64,8 +64,8 @@ func order(name string) ([]int, bool) {
 
 func findWebhook(view *cluster.View) (rules.Operator, cluster.Presence) {
 	return rules.FindOperator(view, func(o rules.Operator) bool {
-		labelled := o.Deployment.GetName() == "fluid-webhook" || fieldpath.String(o.Deployment.Object, "metadata.labels.control-plane") == "fluid-webhook"
-		return strings.HasSuffix(o.Repository, "fluid-webhook") || (labelled && o.Container["name"] == "manager")
+		return strings.HasSuffix(o.Repository, "fluid-webhook") || (o.Container["name"] == "manager" &&
+			(o.Deployment.GetName() == "fluid-webhook" || fieldpath.String(o.Deployment.Object, "metadata.labels.control-plane") == "fluid-webhook"))
 	})
 }
 

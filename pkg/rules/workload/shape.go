@@ -93,6 +93,9 @@ var modelledVersions = map[schema.GroupKind][]string{
 }
 
 func checkTypes(pass *rules.Pass) (decisions []rules.Decision) {
+	if checkedWithParent(pass) {
+		return nil
+	}
 	if versions := modelledVersions[pass.Kind]; versions != nil {
 		if unmodelled := decode.Version(pass, versions...); unmodelled != nil {
 			return unmodelled
@@ -116,6 +119,11 @@ func checkTypes(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
+}
+
+// checkedWithParent is true of a pod that derives from a built-in workload, whose check took in the template.
+func checkedWithParent(pass *rules.Pass) bool {
+	return pass.Parent != nil && pass.Kind == kinds.Pod && pass.Operation != rules.Stored && builtInType(pass.Parent) != nil
 }
 
 func builtInType(pass *rules.Pass) reflect.Type {
@@ -157,8 +165,7 @@ func misspeltKind(pass *rules.Pass) []rules.Decision {
 }
 
 func checkFieldNames(pass *rules.Pass) (decisions []rules.Decision) {
-	// The pods of a built-in workload were checked as part of it.
-	if pass.Operation == rules.Stored || (pass.Parent != nil && (pass.Kind != kinds.Pod || builtInType(pass.Parent) != nil)) {
+	if pass.Operation == rules.Stored || (pass.Parent != nil && pass.Kind != kinds.Pod) || checkedWithParent(pass) {
 		return nil
 	}
 	for _, fault := range faults(pass) {
