@@ -75,7 +75,7 @@ func (a *app) namespace() string {
 func (a *app) hasKubeconfig() (bool, error) {
 	kubeconfig, err := a.config.ToRawKubeConfigLoader().RawConfig()
 	if err != nil && !errors.Is(err, genericclioptions.ErrEmptyConfig) {
-		return false, err
+		return false, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	if *a.config.APIServer != "" || *a.config.ClusterName != "" {
 		return true, nil

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"bytes"
-	"os"
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
 
@@ -26,6 +27,7 @@ type kustomization struct {
 	// started is set once that file is read, and originsAdded if its author had not asked for origins.
 	started, originsAdded bool
 	written               map[string][]*manifest.Object
+	kustomizeGuard
 }
 
 // kustomize builds a directory as kubectl does, and traces each object to the file that it came from.
@@ -38,7 +40,7 @@ func kustomize(directory string) (in inputs) {
 	options.Reorder = krusty.ReorderOptionLegacy
 	built, err := krusty.MakeKustomizer(options).Run(k, directory)
 	if err != nil {
-		return inputs{faults: k.failure(err)}
+		return inputs{faults: k.failure(err, k.lastResource(err))}
 	}
 	for _, item := range built.Resources() {
 		objects, faults := k.read(item)
@@ -50,8 +52,14 @@ func kustomize(directory string) (in inputs) {
 // ReadFile adds originAnnotations to the first kustomization that is read, which is the directory's own.
 func (k *kustomization) ReadFile(path string) ([]byte, error) {
 	text, err := k.FileSystem.ReadFile(path)
-	if err != nil || k.started || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
-		return text, err
+	if err == nil {
+		err = k.admit(render.RepositoryPath(path), text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if k.started || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+		return text, nil
 	}
 	k.started, k.source.File = true, filepath.Join(k.directory, filepath.Base(path))
 	var settings types.Kustomization
@@ -67,12 +75,10 @@ func (k *kustomization) read(item *resource.Resource) ([]*manifest.Object, []*ma
 	if err == nil && k.originsAdded {
 		err = item.SetOrigin(nil)
 	}
-	if err != nil {
-		return nil, k.failure(err)
-	}
-	text, err := item.AsYAML()
-	if err != nil {
-		return nil, k.failure(err)
+	file := k.localFile(origin)
+	text, encodingErr := item.AsYAML()
+	if err := cmp.Or(err, encodingErr); err != nil {
+		return nil, k.failure(err, file)
 	}
 	// The lines of this text are in no file.
 	objects, faults := manifest.Read(k.source.File, bytes.NewReader(text))
@@ -80,19 +86,26 @@ func (k *kustomization) read(item *resource.Resource) ([]*manifest.Object, []*ma
 		fault.Source, fault.Quote, fault.Message = k.source, "", item.GetKind()+" "+item.GetName()+": "+fault.Message
 	}
 	for i, built := range objects {
-		objects[i] = k.trace(built, origin)
+		objects[i] = k.trace(built, file)
 	}
 	return objects, faults
 }
 
-// trace gives a line only if just one object of the origin's file can have become the built one.
-func (k *kustomization) trace(built *manifest.Object, origin *resource.Origin) *manifest.Object {
-	untraced := &manifest.Object{Unstructured: built.Unstructured, Source: k.source}
+// localFile is "" for a generated object, and for one from a remote base.
+func (k *kustomization) localFile(origin *resource.Origin) string {
 	if origin == nil || origin.Repo != "" || origin.Path == "" {
-		return untraced
+		return ""
 	}
-	file := filepath.Join(k.directory, origin.Path)
-	if _, err := os.Stat(file); err != nil {
+	if file := filepath.Join(k.directory, origin.Path); k.Exists(file) {
+		return file
+	}
+	return ""
+}
+
+// trace gives a line only if just one object of the origin's file can have become the built one.
+func (k *kustomization) trace(built *manifest.Object, file string) *manifest.Object {
+	untraced := &manifest.Object{Unstructured: built.Unstructured, Source: k.source}
+	if file == "" {
 		return untraced
 	}
 	if _, read := k.written[file]; !read {
@@ -107,13 +120,4 @@ func (k *kustomization) trace(built *manifest.Object, origin *resource.Origin) *
 	}
 	untraced.Source.File = file
 	return untraced
-}
-
-// failure withholds an error that may quote a Secret or the literals of a generator.
-func (k *kustomization) failure(err error) []*manifest.Error {
-	message := strings.Join(strings.Fields(err.Error()), " ")
-	if lower := strings.ToLower(message); strings.Contains(lower, "secret") || strings.Contains(lower, "literal") || strings.Contains(lower, "stringdata") {
-		message = "kustomize failed with a message that may quote a Secret; kubectl kustomize shows it"
-	}
-	return []*manifest.Error{{Source: k.source, Message: message}}
 }

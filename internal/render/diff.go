@@ -21,7 +21,10 @@ func YAML(object map[string]any) (string, error) {
 		return "", nil
 	}
 	text, err := yaml.Marshal(object)
-	return string(text), err
+	if err != nil {
+		return "", err
+	}
+	return inertYAML(string(text))
 }
 
 func diffLabels(root, result *rules.Result) (from, to string) {

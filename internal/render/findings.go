@@ -39,6 +39,7 @@ func findingsOf(root *rules.Result) (found []finding) {
 			found = append(found, f)
 		}
 	}
+	slices.SortStableFunc(found, func(a, b finding) int { return a.Line - b.Line })
 	return found
 }
 
@@ -79,7 +80,7 @@ type tally struct {
 
 func (t *tally) add(result *rules.Result) []finding {
 	found := findingsOf(result)
-	if t.objects++; len(result.Checked) == 0 {
+	if t.objects++; len(result.Checked)+len(found) == 0 {
 		t.withoutRules++
 	}
 	if t.byOutcome == nil {

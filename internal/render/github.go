@@ -31,7 +31,7 @@ func (g *GitHub) Close(ending Ending) error {
 	found := append(errorFindings(ending.Errors), g.found...)
 	worstFirst(found)
 	for _, f := range found {
-		where := "file=" + Clean(property.Replace(repositoryPath(f.source.File)))
+		where := "file=" + Clean(property.Replace(RepositoryPath(f.source.File)))
 		if f.Line > 0 {
 			where += fmt.Sprintf(",line=%d", f.Line)
 		}

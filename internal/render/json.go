@@ -80,7 +80,15 @@ func Value(out io.Writer, format string, value any) error {
 }
 
 func printYAML(out io.Writer, encoded []byte) error {
-	return new(printers.YAMLPrinter).PrintObj(&runtime.Unknown{Raw: encoded, ContentType: runtime.ContentTypeJSON}, out)
+	var plain strings.Builder
+	if err := new(printers.YAMLPrinter).PrintObj(&runtime.Unknown{Raw: encoded, ContentType: runtime.ContentTypeJSON}, &plain); err != nil {
+		return err
+	}
+	text, err := inertYAML(plain.String())
+	if err == nil {
+		_, err = io.WriteString(out, text)
+	}
+	return err
 }
 
 // encodeJSON also escapes what JSON allows in a string, but a terminal or a workflow runner would act on.
@@ -92,10 +100,15 @@ func encodeJSON(value any, prefix string) (string, error) {
 	if err := encoder.Encode(value); err != nil {
 		return "", err
 	}
-	text := strings.ReplaceAll(strings.TrimSuffix(encoded.String(), "\n"), "##[", `##\u005b`)
+	return escapeInQuotes(strings.TrimSuffix(encoded.String(), "\n")), nil
+}
+
+// escapeInQuotes takes JSON or YAML in which all that can act stands in double quotes.
+func escapeInQuotes(text string) string {
+	text = strings.ReplaceAll(text, "##[", `##\u005b`)
 	unescaped := func(r rune) bool { return r >= 0x7f && acts(r) }
 	if !strings.ContainsFunc(text, unescaped) {
-		return text, nil
+		return text
 	}
 	var safe strings.Builder
 	for _, r := range text {
@@ -105,5 +118,5 @@ func encodeJSON(value any, prefix string) (string, error) {
 			safe.WriteRune(r)
 		}
 	}
-	return safe.String(), nil
+	return safe.String()
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -41,10 +42,12 @@ func Remarks(out io.Writer, terminal Terminal, ending Ending) {
 	}
 }
 
+var openLineEnd = regexp.MustCompile(`([^\s.:?,])\n`)
+
 // Failure writes the one line of an error that ends a command.
 func Failure(out io.Writer, terminal Terminal, err error) {
-	p := newPage(out, terminal)
-	p.line(0, span{p.bad, "error: "}, span{p.plain, strings.Join(strings.Fields(err.Error()), " ")})
+	p, sentences := newPage(out, terminal), openLineEnd.ReplaceAllString(strings.TrimSpace(err.Error()), "$1. ")
+	p.line(0, span{p.bad, "error: "}, span{p.plain, strings.Join(strings.Fields(sentences), " ")})
 }
 
 func (p *page) quote(line int, text string) {

@@ -95,8 +95,8 @@ func (s *SARIF) Close(ending Ending) error {
 	})
 }
 
-// repositoryPath makes a file's name relative to the working directory, where CI has its checkout.
-func repositoryPath(file string) string {
+// RepositoryPath makes a file's name relative to the working directory, where CI has its checkout.
+func RepositoryPath(file string) string {
 	if here, err := os.Getwd(); err == nil {
 		if relative, err := filepath.Rel(here, file); err == nil && filepath.IsLocal(relative) {
 			file = relative
@@ -106,7 +106,7 @@ func repositoryPath(file string) string {
 }
 
 func fileURI(file string) string {
-	uri := url.URL{Path: repositoryPath(file)}
+	uri := url.URL{Path: RepositoryPath(file)}
 	if filepath.IsAbs(filepath.FromSlash(uri.Path)) {
 		uri.Scheme = "file"
 	}

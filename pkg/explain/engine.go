@@ -67,8 +67,11 @@ func (o Options) Validate() error {
 	ids := ruleIDs(append(modelled(), rules.System{Rules: o.Rules}))
 	for _, id := range slices.Concat(o.Deny, o.Ignore) {
 		if !slices.Contains(ids, id) {
-			nearest, _ := suggest.Nearest(id, ids)
-			return fmt.Errorf("unknown rule %q: did you mean %s?", id, nearest)
+			nearest, distance := suggest.Nearest(id, ids)
+			if distance <= len(nearest)/3 {
+				return fmt.Errorf("unknown rule %q: did you mean %s?", id, nearest)
+			}
+			return fmt.Errorf("unknown rule %q: the nearest is %s, and kubectl gpupolicy rules lists them all", id, nearest)
 		}
 		if slices.Contains(o.Deny, id) && slices.Contains(o.Ignore, id) {
 			return fmt.Errorf("rule %s cannot be both denied and ignored", id)
