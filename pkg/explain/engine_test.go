@@ -70,6 +70,9 @@ func TestInputRules(t *testing.T) {
 			ruletest.Case{Input: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {grove.io/auto-mnvl: enabled}}}"},
 			[]string{"warn input/near-miss metadata.annotations[grove.io/auto-mnvl]"},
 		},
+		"a near miss of a kind":            {ruletest.Case{Input: "{apiVersion: ray.io/v1, kind: Rayjob, metadata: {name: a}}"}, []string{"warn input/near-miss kind"}},
+		"a near miss of a group":           {ruletest.Case{Input: "{apiVersion: kueue.k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: a}}"}, []string{"warn input/near-miss apiVersion"}},
+		"another kind of a modelled group": {ruletest.Case{Input: "{apiVersion: kubeflow.org/v1, kind: MXJob, metadata: {name: a}}"}, nil},
 		"the annotation silences a warning": {
 			ruletest.Case{Input: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {grove.io/auto-mnvl: enabled, gpupolicy/ignore: input/near-miss}}}"}, nil,
 		},

@@ -2,15 +2,12 @@ package explain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -33,7 +30,7 @@ func inputSystem() rules.System {
 		Doc: "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
 	}, {
 		ID: "input/near-miss", Stage: rules.Validate, Run: nearMisses,
-		Doc: "A label or annotation key is a slip of the hand away from one that a modelled system reads. Keys match exactly, so it has no effect.",
+		Doc: "A label or annotation key, a kind or an API group is a slip of the hand away from one that a modelled system reads. They match exactly, so it has no effect.",
 	}, {
 		ID: limitRule, Stage: rules.Decode, Kinds: []schema.GroupKind{kinds.Pod}, Run: tooManyTerms,
 		Doc: fmt.Sprintf("An input is past a limit of this plugin, and is not checked. At most %d objects derive from one input, and a pod has at most %d required node affinity terms.", rules.MaxDerived, rules.MaxTerms),
@@ -134,54 +131,6 @@ func tooManyTerms(pass *rules.Pass) []rules.Decision {
 		Summary: fmt.Sprintf("The pod has %d required node affinity terms, and the limit is %d, so it was not checked.", len(terms), rules.MaxTerms),
 		Fix:     "Merge terms that differ in one value into one term with several values.",
 	}}
-}
-
-type nearMissKey string
-
-func nearMisses(pass *rules.Pass) (decisions []rules.Decision) {
-	metadata, _ := pass.Object.Object["metadata"].(map[string]any)
-	for _, field := range []string{"labels", "annotations"} {
-		entries, _ := metadata[field].(map[string]any)
-		if len(entries) == 0 {
-			continue
-		}
-		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			if meant := meantKey(pass, key); meant != "" && entries[meant] == nil {
-				path := fieldpath.Key("metadata."+field, key)
-				decisions = append(decisions, rules.Decision{
-					Outcome: rules.Warn, Field: path,
-					Summary: fmt.Sprintf("Nothing reads the key %s. Did you mean %s?", key, meant),
-					Fix:     fmt.Sprintf("Rename it to %s.", meant),
-					Edits:   []rules.Edit{{Field: path}, {Field: fieldpath.Key("metadata."+field, meant), Value: entries[key]}},
-				})
-			}
-		}
-	}
-	return append(decisions, unknownIgnores(pass)...)
-}
-
-func meantKey(pass *rules.Pass, key string) string {
-	return rules.Memo(pass, nearMissKey(key), func() string {
-		known := pass.Evaluator.(*run).engine.keys
-		if meant, near := suggest.Close(key, slices.Sorted(maps.Keys(known))); near && !known[key] {
-			return meant
-		}
-		return ""
-	})
-}
-
-func unknownIgnores(pass *rules.Pass) (decisions []rules.Decision) {
-	for _, id := range ignoredBy(pass) {
-		if ids := ruleIDs(pass.Evaluator.(*run).engine.systems); !slices.Contains(ids, id) {
-			nearest, _ := suggest.Nearest(id, ids)
-			decisions = append(decisions, rules.Decision{
-				Outcome: rules.Warn, Field: rules.AnnotationField(ignoreAnnotation),
-				Summary: fmt.Sprintf("The annotation %s names %s, which is no rule. Did you mean %s?", ignoreAnnotation, id, nearest),
-				Fix:     "Correct the id; kubectl gpupolicy rules lists them.",
-			})
-		}
-	}
-	return decisions
 }
 
 func ruleIDs(systems []rules.System) (ids []string) {

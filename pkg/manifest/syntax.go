@@ -21,6 +21,7 @@ var (
 	fixedProblem  = regexp.MustCompile(`^(did not find|could not find|found |mapping (keys|values) are|block sequence entries|map merge|!!binary)`)
 	tornProblem   = regexp.MustCompile(`unknown anchor|unexpected end of stream|expected ',' or|expected node content`)
 	anchorProblem = regexp.MustCompile(`^(?:unknown )?anchor '(.*)' (referenced|value contains itself)`)
+	oddSeparator  = regexp.MustCompile(`^[^:#]*:[\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]`)
 	// An action that starts a line, a key or a value; one inside quotes or plain text parses.
 	templateAction = regexp.MustCompile(`^\s*(- +)*([^\s#"'][^#"']*:\s+|"[^"]*":\s*)?\{[{%]`)
 )
@@ -101,7 +102,13 @@ func (d *document) syntaxError(problem string, line int) *Error {
 		message, fix = "a value starts with a character that YAML reserves", "put the value in quotes"
 	}
 	if cause, remedy := visibleCause(d.sourceLine(line)); cause != "" {
-		message, fix = cause, remedy
+		return d.errorAt(line, cause, remedy)
+	}
+	// A key that lacks its space reads as text, so the parser may stumble only on the next line.
+	for near := line; near >= max(line-1, d.line); near-- {
+		if oddSeparator.Match(d.sourceLine(near)) {
+			return d.errorAt(near, "the colon is followed by a no-break or wide space, which YAML takes for text", "type an ordinary space there")
+		}
 	}
 	return d.errorAt(line, message, fix)
 }
@@ -118,6 +125,8 @@ func visibleCause(line []byte) (message, fix string) {
 		return "kubectl does not accept YAML directives", "remove this line"
 	case bytes.HasPrefix(line, []byte("<<<<<<<")), bytes.HasPrefix(line, []byte("=======")), bytes.HasPrefix(line, []byte(">>>>>>>")):
 		return "the file has an unresolved merge conflict", "resolve it and remove its markers"
+	case bytes.HasPrefix(line[len(indentation):], []byte("```")):
+		return "the file has a Markdown code fence", "remove the lines that start with ```"
 	case bytes.HasPrefix(line[len(indentation):], []byte("\u00a0")):
 		return "the line is indented with no-break spaces", "indent with ordinary spaces"
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
@@ -144,7 +145,7 @@ func faults(pass *rules.Pass) []shape.Fault {
 
 func misspeltKind(pass *rules.Pass) []rules.Decision {
 	version := pass.Object.GroupVersionKind().GroupVersion()
-	if builtInType(pass) != nil || !scheme.Scheme.IsVersionRegistered(version) {
+	if builtInType(pass) != nil || (!scheme.Scheme.IsVersionRegistered(version) && isKindName(pass.Kind.Kind)) {
 		return nil
 	}
 	decision := rules.Decision{
@@ -156,13 +157,16 @@ func misspeltKind(pass *rules.Pass) []rules.Decision {
 		decision.Summary += fmt.Sprintf(" Did you mean %s?", meant)
 		decision.Fix = fmt.Sprintf("Write kind: %s.", meant)
 		decision.Edits = []rules.Edit{{Field: "kind", Value: meant}}
-	} else if version.Group != "" && version.Group != kinds.Deployment.Group && version.Group != kinds.Job.Group {
+	} else if isKindName(pass.Kind.Kind) && version.Group != "" && version.Group != kinds.Deployment.Group && version.Group != kinds.Job.Group {
 		// Other groups still gain kinds.
 		decision.Outcome = rules.Unknown
 		decision.Summary = fmt.Sprintf("Kubernetes 1.37 has no kind %s in %s.", pass.Kind.Kind, version)
 	}
 	return []rules.Decision{decision}
 }
+
+// isKindName holds of every kind that a CustomResourceDefinition can add.
+func isKindName(kind string) bool { return len(validation.IsDNS1035Label(strings.ToLower(kind))) == 0 }
 
 func checkFieldNames(pass *rules.Pass) (decisions []rules.Decision) {
 	if pass.Operation == rules.Stored || (pass.Parent != nil && pass.Kind != kinds.Pod) || checkedWithParent(pass) {

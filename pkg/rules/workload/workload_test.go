@@ -85,6 +85,7 @@ func TestMalformedObjects(t *testing.T) {
 		"no quantity":           {input: object("v1", "Pod", "containers: [{name: c, resources: {limits: {memory: 16GB}}}]"), want: []string{"deny workload/field-type spec.containers[0].resources.limits[memory]"}},
 		"wrong case":            {input: object("v1", "Pod", container+", NodeSelector: {a: b}"), want: []string{"deny workload/unknown-field spec.NodeSelector"}},
 		"kind in lower case":    {input: object("v1", "pod", container), want: []string{"deny workload/field-type kind"}},
+		"no name of any kind":   {input: object("ray.io/v1", "RayJob.", ""), want: []string{"deny workload/field-type kind"}, stays: true},
 		"no name":               {input: "{apiVersion: v1, kind: ConfigMap, metadata: {}}", want: []string{"deny workload/name metadata.name"}},
 		"only generateName":     {input: "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: a-}}"},
 		"an unmodelled version": {input: object("jobset.x-k8s.io/v9", "JobSet", ""), want: []string{"unknown workload/field-type apiVersion"}, stays: true},
