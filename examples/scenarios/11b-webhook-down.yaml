@@ -1,6 +1,6 @@
 # Title: No pod is created while a webhook is down
 # Run: explain deployment/train -n ml
-# First line has: has 0 of 1 pods | fuse.serverful.fluid.io
+# First line has: has 0 of 1 pods | the webhook fuse.serverful.fluid.io is down
 # Fix has: webhook
 apiVersion: v1
 kind: List

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -53,12 +54,15 @@ type Constraint struct {
 	Alternatives []corev1.NodeSelectorTerm
 	Taint        corev1.Taint
 	Need         Amount
+	// TopologyKey is set for a Spread, and Imbalance says why it leaves no node, if it does.
+	TopologyKey, Imbalance string
 	// Object is the claim, volume or class behind a Volume or Device constraint.
 	Object cluster.Ref
 	// Fault is set if no node can pass, whatever it is like: "claim data does not exist".
 	Fault string
 
-	test func(*Node) State
+	spread *selfSpread
+	test   func(*Node) State
 	// blockers returns the pods that make a node Busy.
 	blockers func(*Node) []*Resident
 }
@@ -92,6 +96,14 @@ func (f Failure) Reason() string {
 		return "has no " + f.Need.Noun()
 	case f.Kind == Resource:
 		return "has less than " + f.Need.String() + " in all"
+	case f.Kind == Spread && f.Busy:
+		return "would skew the spread over " + f.TopologyKey
+	case f.Kind == Spread:
+		return "lacks the label " + f.TopologyKey
+	case f.Kind == AntiAffinity || f.Kind == Repelled:
+		return "has a " + strings.TrimPrefix(f.Text, "no ")
+	case f.Requirement.Operator == corev1.NodeSelectorOpDoesNotExist:
+		return "has the label " + f.Requirement.Key
 	}
 	return "lacks " + f.Text
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -155,20 +154,6 @@ func (c *Check) Free(node *Node, name corev1.ResourceName) int64 {
 		}
 	}
 	return free
-}
-
-// Room returns the most copies of the pod that a node which fits has resources and ports for.
-func (c *Check) Room(node *Node) int64 {
-	room := int64(math.MaxInt32)
-	for _, constraint := range c.Constraints {
-		switch constraint.Kind {
-		case Resource:
-			room = min(room, c.Free(node, constraint.Need.Resource)/constraint.Need.Value)
-		case Port:
-			room = min(room, 1)
-		}
-	}
-	return room
 }
 
 func (c *Check) addResources() {

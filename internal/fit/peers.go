@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -190,16 +191,6 @@ func (c *Check) addAntiAffinity() {
 	}
 }
 
-// Exclusive returns the topology keys in each of whose domains the pod bears no copy of itself.
-func (c *Check) Exclusive() (keys []string) {
-	for _, term := range antiAffinityTerms(c.Pod) {
-		if c.selectsItself(newPodTerm(term, c.Pod.Namespace)) {
-			keys = append(keys, term.TopologyKey)
-		}
-	}
-	return keys
-}
-
 func (c *Check) addSpread() {
 	var keys []string
 	for _, spread := range c.Pod.Spec.TopologySpreadConstraints {
@@ -213,21 +204,31 @@ func (c *Check) addSpread() {
 		}
 		term := podTerm{key: spread.TopologyKey, pods: selectorOf(spread.LabelSelector), namespaces: []string{c.Pod.Namespace}}
 		counts, allowed := c.spreadCounts(spread, term, keys), int(spread.MaxSkew)
-		if len(counts) > 0 && (spread.MinDomains == nil || len(counts) >= int(*spread.MinDomains)) {
-			allowed += slices.Min(slices.Collect(maps.Values(counts)))
+		constraint := Constraint{
+			Kind: Spread, Text: fmt.Sprintf("a skew of at most %d over %s", spread.MaxSkew, term.key),
+			Field: fieldpath.Index("spec.topologySpreadConstraints", i), TopologyKey: term.key,
+		}
+		tooFew := spread.MinDomains != nil && len(counts) < int(*spread.MinDomains)
+		if tooFew {
+			constraint.Imbalance = fmt.Sprintf("minDomains asks for %d values of %s, and the nodes have %d", *spread.MinDomains, term.key, len(counts))
+		} else if len(counts) > 0 {
+			emptiest := slices.MinFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+			allowed += counts[emptiest]
+			constraint.Imbalance = fmt.Sprintf("%s=%s is furthest behind, with %s, and has no node that fits", term.key, emptiest, phrase.Count(counts[emptiest], "pod"))
 		}
 		if c.selectsItself(term) {
 			allowed--
+			if !term.pods.Empty() {
+				constraint.spread = &selfSpread{counts, int64(spread.MaxSkew), tooFew}
+			}
 		}
-		c.add(Constraint{
-			Kind: Spread, Text: fmt.Sprintf("a skew of at most %d over %s", spread.MaxSkew, term.key), Field: fieldpath.Index("spec.topologySpreadConstraints", i),
-			test: func(n *Node) State {
-				if domain, keyed := n.Labels[term.key]; keyed {
-					return vacant(counts[domain] <= allowed)
-				}
-				return Fails
-			},
-		})
+		constraint.test = func(n *Node) State {
+			if domain, keyed := n.Labels[term.key]; keyed {
+				return vacant(counts[domain] <= allowed)
+			}
+			return Fails
+		}
+		c.add(constraint)
 	}
 }
 

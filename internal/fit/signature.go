@@ -23,7 +23,7 @@ func (f *Fleet) Signature(query Query) string {
 			parts = append(parts, i, query.Stored, ephemeral.VolumeClaimName(pod, volume), volume.Ephemeral)
 		}
 	}
-	parts = append(parts, f.allocations(pod))
+	parts = append(parts, f.allocations(pod), f.missingClaims(query))
 	for _, term := range slices.Concat(affinityTerms(pod), antiAffinityTerms(pod)) {
 		parts = append(parts, selectorOf(term.LabelSelector).Matches(labels.Set(pod.Labels)))
 	}

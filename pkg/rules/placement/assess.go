@@ -29,8 +29,8 @@ type subject struct {
 	written  *fit.Finished
 }
 
-func assess(pass *rules.Pass, common *shared) []rules.Decision {
-	s := &subject{Pass: pass, shared: common, stored: pass.Operation == rules.Stored}
+func assess(pass *rules.Pass) []rules.Decision {
+	s := &subject{Pass: pass, shared: sharedBy(pass), stored: pass.Operation == rules.Stored}
 	if len(s.fleet.Nodes) == 0 {
 		return s.withoutNodes()
 	}
@@ -194,7 +194,7 @@ func (s *subject) partial(found *evaluation, demand demand) []rules.Decision {
 	if s.Result.Count == nil || *s.Result.Count < 2 || demand.idle || demand.later || !s.fleet.AllNodes {
 		return nil
 	}
-	count, room := *s.Result.Count, found.room()
+	count, room := *s.Result.Count, found.Copies()
 	if room >= count {
 		return nil
 	}

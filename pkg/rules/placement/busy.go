@@ -18,6 +18,9 @@ import (
 // wordBusy tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
 func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit.Constraint, cause string) (string, []rules.Evidence) {
 	short, nodes := busy[0].Failures[0].Constraint, slices.Clone(busy[0].Nodes)
+	if short.Kind == fit.Spread {
+		return cause + "; " + short.Imbalance, nil
+	}
 	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
 		return cmp.Compare(found.Free(b, short.Need.Resource), found.Free(a, short.Need.Resource))
 	})
@@ -40,6 +43,23 @@ func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit
 		return fmt.Sprintf("%s; the %d nodes that could take it are busy", cause, len(all)), evidence
 	}
 	return fmt.Sprintf("%s; %s %s busy with %s", cause, phrase.And(names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
+}
+
+// inItsOwnWay reports whether the busy nodes are held by lasting pods of the pod's own controller, and by no others.
+func (s *subject) inItsOwnWay(busy []*fit.Group) bool {
+	owner, owned := cluster.OwnerOf(s.Object)
+	if lasting := owner.Kind.Group == kinds.Deployment.Group || owner.Kind.Kind == "RayCluster"; !owned || !lasting {
+		return false
+	}
+	foreign := func(r *fit.Resident) bool { return r.Owner == nil || *r.Owner != owner || r.Terminating }
+	for _, group := range busy {
+		for _, node := range group.Nodes {
+			if blockers := group.Failures[0].Blockers(node); len(blockers) == 0 || slices.ContainsFunc(blockers, foreign) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func freeOn(found *evaluation, nodes []*fit.Node, name corev1.ResourceName) (total, most int64) {

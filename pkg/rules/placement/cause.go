@@ -43,6 +43,10 @@ func (s *subject) noFit(found *evaluation) rules.Decision {
 func (s *subject) explainNoFit(found *evaluation) rules.Decision {
 	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block}
 	busy := found.groups((*fit.Group).OnlyBusy)
+	// A node that other pods fill says more than one that is only ahead in a spread.
+	if i := slices.IndexFunc(busy, func(g *fit.Group) bool { return g.Failures[0].Kind != fit.Spread }); i > 0 {
+		busy[0], busy[i] = busy[i], busy[0]
+	}
 	conflict := found.conflict(len(busy) == 0)
 	if i := slices.IndexFunc(found.Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }); i >= 0 {
 		conflict = found.Constraints[i : i+1]
@@ -71,7 +75,7 @@ func (s *subject) explainNoFit(found *evaluation) rules.Decision {
 		decision.Summary += " There may be other nodes: " + s.missing(cluster.Ref{Kind: kinds.Node}) + "."
 		return decision
 	}
-	decision.Fix, decision.Edits = s.fix(found, conflict, len(busy) > 0)
+	decision.Fix, decision.Edits = s.fix(found, conflict, busy)
 	if len(busy) > 0 && s.mayPreempt(busy) {
 		decision.Outcome, decision.Headline = rules.Unknown, "starts only if it preempts other pods: "+cause
 		decision.Summary += " Its priority may let it preempt them, which is not modelled."
@@ -101,7 +105,7 @@ func (s *subject) wordConflict(conflict []*fit.Constraint) string {
 	if only := conflict[0]; len(conflict) == 1 && only.Fault != "" {
 		return only.Fault
 	} else if len(conflict) == 1 && only.Kind == fit.Resource {
-		if size := s.wordSize(only.Need); size != "" {
+		if size := s.wordSize(only); size != "" {
 			return size
 		}
 	}
@@ -149,7 +153,11 @@ func (s *subject) wordConstraint(c *fit.Constraint, conflict []*fit.Constraint) 
 }
 
 // wordSize is empty if some node is large enough.
-func (s *subject) wordSize(need fit.Amount) string {
+func (s *subject) wordSize(c *fit.Constraint) string {
+	need, source := c.Need, ""
+	if from := s.originOf(c); !from.own && need.Resource != corev1.ResourcePods {
+		source = " (from " + from.by + ")"
+	}
 	largest := fit.Amount{Resource: need.Resource}
 	var offered []string
 	for _, node := range s.fleet.Nodes {
@@ -164,11 +172,11 @@ func (s *subject) wordSize(need fit.Amount) string {
 	case largest.Value >= need.Value:
 		return ""
 	case largest.Value > 0:
-		return fmt.Sprintf("no node is that large: it needs %s, and the largest has %s", need, largest.Quantity())
+		return fmt.Sprintf("no node is that large: it needs %s%s, and the largest has %s", need, source, largest.Quantity())
 	case len(offered) > 0 && fit.IsExtended(need.Resource):
-		return fmt.Sprintf("no node offers %s, only %s", need.Resource, phrase.Few(offered))
+		return fmt.Sprintf("no node offers %s%s, only %s", need.Resource, source, phrase.Few(offered))
 	}
-	return "no node offers " + string(need.Resource)
+	return "no node offers " + string(need.Resource) + source
 }
 
 // closeLabel names the values that nodes do have for a label that none matches.
@@ -200,7 +208,9 @@ func eachAlone(found *evaluation, conflict []*fit.Constraint) string {
 			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), c.Text))
 		}
 	}
-	if len(parts) == 0 {
+	if len(parts) == 1 {
+		return "Of the nodes, " + parts[0] + "."
+	} else if len(parts) == 0 {
 		return ""
 	}
 	return "Taken one at a time, " + strings.Join(parts, "; ") + "."

@@ -162,25 +162,6 @@ func (e *evaluation) conflict(lasting bool) []*fit.Constraint {
 	return all
 }
 
-// room returns the most copies of the pod that fit at once.
-func (e *evaluation) room() (total int64) {
-	for _, node := range e.fitting {
-		total += e.Room(node)
-	}
-	for _, key := range e.Exclusive() {
-		domains, unkeyed := map[string]bool{}, int64(0)
-		for _, node := range e.fitting {
-			if value, keyed := node.Labels[key]; keyed {
-				domains[value] = true
-			} else {
-				unkeyed += e.Room(node)
-			}
-		}
-		total = min(total, int64(len(domains))+unkeyed)
-	}
-	return total
-}
-
 func change(before, after []string) *rules.NodeChange {
 	beyond := func(some, others []string) []string {
 		return slices.DeleteFunc(slices.Clone(some), func(name string) bool {

@@ -29,10 +29,12 @@ type plan struct {
 	object *unstructured.Unstructured
 	// cost prefers undoing what others added to giving up what the author asked for.
 	cost int
+	// queued is set if the changed object has to wait for quota first.
+	queued bool
 }
 
 // fix returns the smallest change to the object in git that frees a node, or else what an administrator can do.
-func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy bool) (string, []rules.Edit) {
+func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit.Group) (string, []rules.Edit) {
 	if s.Trial {
 		return "Change its constraints.", nil
 	}
@@ -45,10 +47,17 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy bool) 
 		}
 	}
 	admin := s.adminFix(found, conflict)
+	waitingHelps := len(busy) > 0 && busy[0].Failures[0].Kind != fit.Spread
 	switch {
-	case busy && change != "":
+	case waitingHelps && s.inItsOwnWay(busy):
+		own := "The pods in its way are its siblings, so waiting does not help. Run fewer pods of " + s.source().name + ", or have an administrator add nodes."
+		if change != "" {
+			own += " Or " + change
+		}
+		return own, edits
+	case waitingHelps && change != "":
 		return "Wait for those pods to finish. Or " + change, edits
-	case busy:
+	case waitingHelps:
 		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator.", nil
 	case change != "" && admin != "":
 		return capital(change) + " Or an administrator can " + admin + ".", edits
@@ -76,12 +85,33 @@ func (s *subject) search(found *evaluation) (*plan, []string) {
 	if !rollsOut(from.object) {
 		old = nil
 	}
+	// What holds the object back already is no fault of a plan.
+	heldBack := queueHolds(s.Root().Result) || queueHolds(s.Result)
 	for _, each := range plans[:min(len(plans), mostTrials)] {
-		if placement := placementAt(s.Try(each.object, old), from.template); placement != nil && len(placement.Feasible) > 0 {
+		tried := s.Try(each.object, old)
+		each.queued = queueHolds(tried)
+		if each.queued && !heldBack && neverStarts(tried) {
+			continue
+		}
+		if placement := placementAt(tried, from.template); placement != nil && len(placement.Feasible) > 0 {
 			return each, placement.Feasible
 		}
 	}
 	return nil, nil
+}
+
+func queueHolds(result *rules.Result) bool {
+	for each := range result.All() {
+		if each.Queue != nil && each.Queue.State == rules.Waits {
+			return true
+		}
+	}
+	return false
+}
+
+// neverStarts goes by the words with which every system says that waiting does not help.
+func neverStarts(result *rules.Result) bool {
+	return result.Lead != nil && strings.HasPrefix(result.Lead.Headline, "will never start")
 }
 
 // rollsOut reports whether an object takes a new template in place.
@@ -237,7 +267,11 @@ func (s *subject) wordPlan(chosen *plan, freed []string) string {
 	if len(s.Result.Placement.UpperBound) > 0 {
 		fits += ", as far as was checked,"
 	}
-	text := fmt.Sprintf("%s; %s on %s.", phrase.And(steps), fits, phrase.Few(freed))
+	where := phrase.Few(freed)
+	if chosen.queued {
+		where += ", once its queue admits it"
+	}
+	text := fmt.Sprintf("%s; %s on %s.", phrase.And(steps), fits, where)
 	switch {
 	case !from.exists:
 	case isPod:
@@ -262,6 +296,8 @@ func (s *subject) adminFix(found *evaluation, conflict []*fit.Constraint) string
 	var steps []string
 	for _, failure := range nearest.Failures {
 		switch from := s.originOf(failure.Constraint); {
+		case failure.Kind == fit.Spread && failure.Busy:
+			return "add a node for it in another " + failure.TopologyKey
 		case failure.Fault != "" || failure.Busy:
 			return ""
 		case failure.Kind == fit.Cordon:

@@ -66,6 +66,10 @@ func (s *subject) kubeletState() []rules.Decision {
 	if message := lastWarning(s.Pass, s.Object, "FailedScheduling", "FailedResourceClaimCreation"); message != "" {
 		return blocked("the kubelet reports "+message, "", "Mend what the message names; the kubelet tries again by itself.")
 	}
+	if len(s.fleet.Nodes) > 0 && s.fleet.AllNodes && s.fleet.Node(pod.Spec.NodeName) == nil {
+		return blocked("its node "+s.Cluster.Missing(cluster.Ref{Kind: kinds.Node, Name: pod.Spec.NodeName}), "",
+			"If "+s.source().name+" sets nodeName, correct or remove it. Kubernetes deletes a pod whose node does not exist.")
+	}
 	return state("is starting" + on)
 }
 

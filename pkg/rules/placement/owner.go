@@ -121,7 +121,9 @@ func ending(pass *rules.Pass) string {
 		return ""
 	}
 	endings := []string{"Complete", "Completed", "Succeeded", "Failed"}
-	if status := fieldpath.String(stored.Object, "status.jobDeploymentStatus"); slices.Contains(endings, status) {
+	if status := fieldpath.String(stored.Object, "status.jobDeploymentStatus"); status == "ValidationFailed" {
+		return "Failed"
+	} else if slices.Contains(endings, status) {
 		return status
 	}
 	for _, each := range endings {

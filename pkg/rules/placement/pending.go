@@ -27,6 +27,14 @@ func (s *subject) assessPending(found *evaluation) []rules.Decision {
 	if len(found.feasible) > 0 {
 		return s.fitsYetPending(found)
 	}
+	if i := slices.IndexFunc(found.Constraints, func(c *fit.Constraint) bool { return c.Kind == fit.Device && c.Fault != "" }); i >= 0 {
+		missing := found.Constraints[i]
+		return []rules.Decision{{
+			Rule: schedulerRule, Outcome: rules.Block, Field: missing.Field, Headline: "is Pending, and not yet considered for a node: " + missing.Fault,
+			Summary: "The scheduler does not try a pod until all its device claims exist, and " + missing.Fault + ".",
+			Fix:     fmt.Sprintf("Create %s, or correct resourceClaims in %s.", missing.Object, s.source().name),
+		}}
+	}
 	decision, stalled := s.findStall(found)
 	if !stalled {
 		decision = s.noFit(found)

@@ -38,23 +38,31 @@ func System() rules.System {
 		placeRule(partialRule, nil, "The nodes have room for only some of a workload's pods at once. Each template is counted on its own."),
 		placeRule(gatedRule, nil, "The scheduler does not look at a pod while it has a scheduling gate."),
 		placeRule(schedulerRule, statusReads, "The scheduler's own message is the answer. "+
-			"That is so when nodes are not in view, when it finds no node where the model finds one, and when the pod has another scheduler."),
+			"That is so when nodes are not in view, when it finds no node where the model finds one, and when the pod has another scheduler. "+
+			"The rule also says when the scheduler does not try a pod because a device claim or its template is missing."),
 		placeRule(notStartedRule, eventReads, "The pod has a node but does not run. The reason is the kubelet's, from the pod's status or else its events."),
 		placeRule(stateRule, nil, "Says where a stored pod runs when nothing holds it back."),
 		notCreated, workloadState,
 	}}
 }
 
+// assessment is what the rules for one pod divide among them.
+type assessment struct {
+	begun     bool
+	decisions []rules.Decision
+}
+
+type assessmentKey struct{}
+
 func placeRule(id string, reads []rules.Read, doc string) rules.Rule {
 	return rules.Rule{ID: id, Stage: rules.Place, Kinds: pods, Reads: reads, Doc: doc, Run: func(pass *rules.Pass) (own []rules.Decision) {
-		shared := sharedBy(pass)
-		if shared.assessed != pass {
-			// A fault in the assessment is reported by the first rule alone.
-			shared.assessed, shared.decisions = pass, nil
-			decisions := assess(pass, shared)
-			shared.assessed, shared.decisions = pass, decisions
+		all := rules.Once(pass, assessmentKey{}, func() *assessment { return &assessment{} })
+		// Outside Once, so that a fault is reported by the first rule alone.
+		if !all.begun {
+			all.begun = true
+			all.decisions = assess(pass)
 		}
-		for _, decision := range shared.decisions {
+		for _, decision := range all.decisions {
 			if decision.Rule == id {
 				own = append(own, decision)
 			}
@@ -67,9 +75,6 @@ func placeRule(id string, reads []rules.Read, doc string) rules.Rule {
 type shared struct {
 	fleet       *fit.Fleet
 	evaluations map[evaluationKey]*evaluation
-	// assessed is the latest pod, and decisions are its.
-	assessed  *rules.Pass
-	decisions []rules.Decision
 }
 
 type sharedKey struct{}

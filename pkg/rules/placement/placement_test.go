@@ -37,10 +37,14 @@ func TestNewPods(t *testing.T) {
 		},
 		"a cordon takes an administrator": {apply(pod("p", asks(1)), node("l4-1", 8, "", "unschedulable: true")), one("block placement/no-node spec.tolerations"), "cordoned", "administrator can uncordon l4-1"},
 		"a RuntimeClass steers it":        {apply(pod("p", asks(1, "runtimeClassName: kata")), h100, kata), one(selected), "(from RuntimeClass kata)", "administrator"},
-		"a missing claim":                 {apply(pod("p", asks(1, mountsX)), h100), one("block placement/no-node spec.volumes[0]"), "claim x is not in this snapshot", "claim x"},
-		"an input claim will bind":        {Case: apply(join(pod("p", asks(1, mountsX)), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: x, namespace: ml}}"), h100)},
-		"files may lack the claim":        {Case: apply(join(pod("p", asks(1, mountsX)), h100))},
-		"files may lack nodes":            {apply(join(pod("p", asks(16)), h100)), one("unknown placement/no-node" + resources), "nodes in view", "--snapshot"},
+		"a LimitRange makes it too large": {
+			apply(pod("p", asks(1)), h100, "{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: ml}, spec: {limits: [{type: Container, default: {cpu: 100}}]}}"),
+			one("block placement/no-node" + resources), "100 CPU (from LimitRange l)", "64 CPU",
+		},
+		"a missing claim":          {apply(pod("p", asks(1, mountsX)), h100), one("block placement/no-node spec.volumes[0]"), "claim x is not in this snapshot", "claim x"},
+		"an input claim will bind": {Case: apply(join(pod("p", asks(1, mountsX)), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: x, namespace: ml}}"), h100)},
+		"files may lack the claim": {Case: apply(join(pod("p", asks(1, mountsX)), h100))},
+		"files may lack nodes":     {apply(join(pod("p", asks(16)), h100)), one("unknown placement/no-node" + resources), "nodes in view", "--snapshot"},
 		"priority may preempt": {
 			apply(pod("p", asks(8, "priorityClassName: high")), h100, hog, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"),
 			one("unknown placement/busy" + resources), "preempts", "",
@@ -76,11 +80,33 @@ func TestStored(t *testing.T) {
 		"a finished Job":     {Case: stored(job("", asks(16))+"\nstatus: {conditions: [{type: Complete, status: \"True\"}]}", h100), first: "has finished"},
 		"a suspended Job":    {Case: stored(job("suspend: true", asks(16)), h100), first: "is suspended"},
 		"a Job without pods": {stored(job("", asks(1)), warned("Job", "FailedCreate"), h100), one("block placement/not-created"), "has 0 of 1 pods|it went wrong", ""},
-		"a failed mount":     {stored(pod("train", asks(1, "nodeName: h100-1")), warned("Pod", "FailedMount"), h100), one("block placement/not-started"), "h100-1|it went wrong", ""},
-		"a gate":             {stored(pod("p", asks(1, "schedulingGates: [{name: example.com/wait}]")), h100), one("block placement/gated spec.schedulingGates"), "example.com/wait", ""},
-		"another scheduler":  {stored(pod("p", asks(1, "schedulerName: volcano")), h100), one("unknown placement/scheduler spec.schedulerName"), "volcano", ""},
-		"a nominated node":   {Case: stored(pod("p", asks(8))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
-		"disagreement":       {stored(pod("p", asks(1))+unschedulable("max volume count"), h100), one("block placement/scheduler"), "disagrees|max volume count", ""},
+		"a webhook is down": {
+			stored(job("", asks(1)), strings.Replace(warned("Job", "FailedCreate"), "it went wrong", `'Internal error occurred: failed calling webhook "a.example.com": timeout'`, 1), h100),
+			one("block placement/not-created"), "denied: the webhook a.example.com is down", "back up",
+		},
+		"its node is gone": {stored(pod("p", asks(1, "nodeName: l4-9")), h100), one("block placement/not-started"), "placed on l4-9|its node is not in this snapshot", "nodeName"},
+		"a missing device claim": {
+			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]")), h100),
+			one("block placement/scheduler spec.resourceClaims"), "not yet considered for a node: ResourceClaim c", "Create ResourceClaim ml/c",
+		},
+		"its siblings fill the nodes": {
+			stored(ownedPod("p", "StatefulSet", "train", asks(8)), ownedPod("q", "StatefulSet", "train", asks(8, "nodeName: h100-1")), workload("StatefulSet", "replicas: 2", asks(8)), h100),
+			one(busy), "busy with ml/q", "waiting does not help|fewer pods of StatefulSet train",
+		},
+		"a Job's siblings finish": {
+			stored(strings.ReplaceAll(join(ownedPod("p", "Job", "train", asks(8)), ownedPod("q", "Job", "train", asks(8, "nodeName: h100-1"))), "apps/v1", "batch/v1"), h100),
+			one(busy), "busy with ml/q", "Wait for those pods",
+		},
+		"a RayJob that the operator refused": {
+			stored("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: rl, namespace: ml}, spec: {rayClusterSpec: {headGroupSpec: {template: {spec: {"+asks(1)+"}}}}},"+
+				" status: {jobDeploymentStatus: ValidationFailed, reason: ValidationFailed}}", h100),
+			one("warn placement/workload-state"), "has failed: ValidationFailed", "",
+		},
+		"a failed mount":    {stored(pod("train", asks(1, "nodeName: h100-1")), warned("Pod", "FailedMount"), h100), one("block placement/not-started"), "h100-1|it went wrong", ""},
+		"a gate":            {stored(pod("p", asks(1, "schedulingGates: [{name: example.com/wait}]")), h100), one("block placement/gated spec.schedulingGates"), "example.com/wait", ""},
+		"another scheduler": {stored(pod("p", asks(1, "schedulerName: volcano")), h100), one("unknown placement/scheduler spec.schedulerName"), "volcano", ""},
+		"a nominated node":  {Case: stored(pod("p", asks(8))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
+		"disagreement":      {stored(pod("p", asks(1))+unschedulable("max volume count"), h100), one("block placement/scheduler"), "disagrees|max volume count", ""},
 		"device claims are no disagreement": {
 			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]"))+unschedulable("cannot allocate all claims"), h100),
 			one("block placement/scheduler"), "the cluster reports cannot allocate", "",
@@ -114,22 +140,26 @@ func TestDenials(t *testing.T) {
 	with := func(amounts string) string {
 		return pod("p", "containers: [{name: main, image: i, resources: {"+amounts+"}}]")
 	}
+	countsCPU := strings.ReplaceAll(strings.Replace(quota, "USED", "0", 1), "requests.nvidia.com/gpu", "limits.cpu")
 	used := func(gpus string) string { return strings.Replace(quota, "USED", gpus, 1) }
 	for name, s := range map[string]story{
-		"a GPU request alone":     {Case: apply(with("requests: {nvidia.com/gpu: 1}")), want: one(gpuAt)},
-		"unequal GPUs":            {Case: apply(with("requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}")), want: one(gpuAt)},
-		"half a GPU":              {Case: apply(with("limits: {nvidia.com/gpu: 0.5}")), want: one(gpuAt)},
-		"above its limit":         {Case: apply(with("requests: {cpu: 2}, limits: {cpu: 1}")), want: one("deny placement/invalid-resources" + resources + ".limits[cpu]")},
-		"above the default limit": {Case: apply(with("requests: {cpu: 2}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
-		"above the maximum":       {Case: apply(with("limits: {cpu: 8}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
-		"within the range":        {Case: apply(with("limits: {cpu: 4}"), limits)},
-		"no such class":           {apply(pod("p", asks(1, "runtimeClassName: kata")), ruletest.EmptyCluster), one("deny placement/runtime-class spec.runtimeClassName"), "not in this snapshot", ""},
-		"a class not in view":     {Case: apply(pod("p", asks(1, "runtimeClassName: kata")))},
-		"against its class":       {Case: apply(pod("p", asks(1, "runtimeClassName: kata, nodeSelector: {gpu: h100}")), kata), want: one("deny placement/runtime-class spec.nodeSelector[gpu]")},
-		"over quota":              {Case: apply(pod("p", asks(4)), used("6")), want: one("deny placement/resource-quota spec.containers")},
-		"partly over quota":       {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.containers")},
-		"its own quota again":     {Case: apply(deployment("", asks(8)), deployed(asks(8), "h100-1"), used("8"))},
-		"a full quota, all runs":  {Case: stored(deployed(asks(8), "h100-1"), used("8"))},
+		"a GPU request alone":           {Case: apply(with("requests: {nvidia.com/gpu: 1}")), want: one(gpuAt)},
+		"unequal GPUs":                  {Case: apply(with("requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}")), want: one(gpuAt)},
+		"half a GPU":                    {Case: apply(with("limits: {nvidia.com/gpu: 0.5}")), want: one(gpuAt)},
+		"above its limit":               {Case: apply(with("requests: {cpu: 2}, limits: {cpu: 1}")), want: one("deny placement/invalid-resources" + resources + ".limits[cpu]")},
+		"above the default limit":       {Case: apply(with("requests: {cpu: 2}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
+		"above the maximum":             {Case: apply(with("limits: {cpu: 8}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
+		"within the range":              {Case: apply(with("limits: {cpu: 4}"), limits)},
+		"no such class":                 {apply(pod("p", asks(1, "runtimeClassName: kata")), ruletest.EmptyCluster), one("deny placement/runtime-class spec.runtimeClassName"), "not in this snapshot", ""},
+		"a class not in view":           {Case: apply(pod("p", asks(1, "runtimeClassName: kata")))},
+		"against its class":             {Case: apply(pod("p", asks(1, "runtimeClassName: kata, nodeSelector: {gpu: h100}")), kata), want: one("deny placement/runtime-class spec.nodeSelector[gpu]")},
+		"over quota":                    {Case: apply(pod("p", asks(4)), used("6")), want: one("deny placement/resource-quota spec.containers")},
+		"no CPU for a quota to count":   {apply(with("requests: {cpu: 1}"), countsCPU), one("deny placement/resource-quota" + resources), "limits.cpu", "Set limits.cpu"},
+		"CPU for a quota to count":      {Case: apply(with("limits: {cpu: 1}"), countsCPU)},
+		"a LimitRange supplies the CPU": {Case: apply(with(""), countsCPU, limits)},
+		"partly over quota":             {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.containers")},
+		"its own quota again":           {Case: apply(deployment("", asks(8)), deployed(asks(8), "h100-1"), used("8"))},
+		"a full quota, all runs":        {Case: stored(deployed(asks(8), "h100-1"), used("8"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if lead := s.check(t).Lead; lead != nil && lead.Edits != nil {
@@ -177,5 +207,27 @@ func TestWithoutNodesThereIsOneNote(t *testing.T) {
 	}
 	if notes := strings.Join(engine.Notes(), "\n"); strings.Count(notes, "Placement was not checked") != 1 {
 		t.Errorf("notes: %s", notes)
+	}
+}
+
+func TestSpread(t *testing.T) {
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: train}}}]"
+	a, b, cpuOnly := node("a-1", 8, "zone: a", ""), node("b-1", 8, "zone: b", ""), node("c-1", 0, "zone: c", "")
+	peer := strings.Replace(pod("peer", asks(1, "nodeName: a-1")), "namespace: ml", "namespace: ml, labels: {app: train}", 1)
+	tell(t, map[string]story{
+		"a zone without GPUs holds the others back": {
+			apply(deployment("", asks(1, spread)), a, cpuOnly, peer), one("block placement/busy spec.topologySpreadConstraints[0]"),
+			"zone=c is furthest behind, with 0 pods", "Set whenUnsatisfiable: ScheduleAnyway|a-1",
+		},
+		"it limits the replicas":       {apply(deployment("replicas: 4", asks(1, spread)), a, b, cpuOnly), one("warn placement/partial spec"), "2 of 4", ""},
+		"a zone that is ahead reopens": {Case: apply(deployment("replicas: 15", asks(1, spread)), a, b, peer)},
+	})
+}
+
+func TestAntiAffinityNamesThePodInTheWay(t *testing.T) {
+	const avoids = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: db}}}]}}"
+	db := strings.Replace(pod("db", asks(1, "nodeName: h100-1")), "namespace: ml", "namespace: ml, labels: {app: db}", 1)
+	if got := apply(pod("p", asks(1, avoids)), h100, db).Run(t).Placement.Rejected[0].Reasons; !slices.Equal(got, []string{"has a pod with app=db on it"}) {
+		t.Errorf("reasons: %q", got)
 	}
 }

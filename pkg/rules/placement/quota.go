@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -21,8 +23,8 @@ var resourceQuota = rules.Rule{
 	Stage: rules.Validate,
 	Kinds: pods,
 	Reads: []rules.Read{resourceRead, {Kind: kinds.ResourceQuota, Fields: []string{"spec.hard", "spec.scopes", "spec.scopeSelector", "status.used"}}},
-	Doc: "The API server refuses a pod that would exceed a ResourceQuota of its namespace. " +
-		"If only some of a workload's pods would, that is a warning. A quota with scopes is not checked.",
+	Doc: "The API server refuses a pod that would exceed a ResourceQuota of its namespace, or that leaves out the CPU or memory which it counts. " +
+		"If only some of a workload's pods would exceed it, that is a warning. A quota with scopes is not checked.",
 	Run: checkQuotas,
 }
 
@@ -58,8 +60,13 @@ func checkQuotas(pass *rules.Pass) (decisions []rules.Decision) {
 	if demand.idle || (root.Operation == rules.Stored && int64(len(own.pods)) >= expected(root)) {
 		return nil
 	}
-	pod := fit.Finish(pass.Pod(), pass.Cluster).Pod
+	finished := fit.Finish(pass.Pod(), pass.Cluster)
+	pod := finished.Pod
 	for _, quota := range quotas {
+		// A LimitRange that is not in view may supply what is missing.
+		if len(finished.Unknown) == 0 {
+			decisions = append(decisions, unspecified(pass, pod, quota)...)
+		}
 		for _, entry := range sortedNames(quota.Spec.Hard) {
 			// A job that its queue or its author holds makes its pods later, when other amounts are in use.
 			if decision, exceeded := checkQuota(pass, pod, quota, entry, demand.later || unseen); exceeded {
@@ -68,6 +75,35 @@ func checkQuotas(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
+}
+
+// unspecified refuses the containers that leave out the CPU or memory which a quota counts.
+func unspecified(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota) (decisions []rules.Decision) {
+	// Of a template that a controller supplies, only the requests are modelled.
+	if pod.Spec.Resources != nil || (pass.Parent != nil && pass.Paths == nil) {
+		return nil
+	}
+	finished := slices.Collect(fit.Containers(pod))
+	for i, c := range containersOf(pass) {
+		var lacking []string
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			if has(quota.Spec.Hard, "limits."+name) && !has(finished[i].Resources.Limits, name) {
+				lacking = append(lacking, "limits."+string(name))
+			} else if (has(quota.Spec.Hard, name) || has(quota.Spec.Hard, "requests."+name)) && !has(finished[i].Resources.Requests, name) {
+				lacking = append(lacking, "requests."+string(name))
+			}
+		}
+		if len(lacking) > 0 {
+			decisions = append(decisions, c.deny(c.field, fmt.Sprintf("Set %s for that container in %s.", phrase.And(lacking), pass.Author()), nil,
+				"does not set %s, which %s demands of every container", phrase.And(lacking), pass.Ref(kinds.ResourceQuota, quota.Name)))
+		}
+	}
+	return decisions
+}
+
+func has(list corev1.ResourceList, name corev1.ResourceName) bool {
+	_, present := list[name]
+	return present
 }
 
 // usage returns what a pod counts against one entry of a quota.

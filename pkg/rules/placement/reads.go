@@ -58,6 +58,7 @@ var filterReads = []rules.Read{
 		"status.phase", rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
 	)},
 	{Kind: fit.ResourceClaimKind, Fields: []string{"status.allocation.nodeSelector"}},
+	{Kind: fit.ClaimTemplateKind},
 	{Kind: kinds.StorageClass, Fields: []string{"provisioner", "volumeBindingMode", "allowedTopologies", rules.AnnotationField("storageclass.kubernetes.io/is-default-class")}},
 }
 

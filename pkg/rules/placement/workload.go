@@ -54,6 +54,8 @@ func expected(pass *rules.Pass) int64 {
 // refusalPrefix is what controllers put before the server's reason. The pod's name in it differs with each try.
 var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(Error creating: |create Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?(pod rejected: )?`)
 
+var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
+
 func checkCreation(pass *rules.Pass) []rules.Decision {
 	if !storedWorkload(pass) || ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
 		return nil
@@ -77,7 +79,8 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 		Summary: fmt.Sprintf("The API server refuses its pods, and says: %s. The controller keeps trying by itself.", message),
 		Fix:     "Mend the cause that the message names.",
 	}
-	if strings.Contains(message, "failed calling webhook") {
+	if failed := failedWebhook.FindStringSubmatch(message); failed != nil {
+		decision.Headline = fmt.Sprintf("%s: the webhook %s is down, or the API server cannot reach it", lack, failed[1])
 		decision.Fix = "An administrator has to bring that webhook back up."
 	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
 		decision.Fix = predicted.Fix
@@ -136,7 +139,8 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 	}
 	switch ended := ending(pass); {
 	case ended == "Failed":
-		headline := strings.TrimSuffix("has failed: "+excerpt(fieldpath.String(trueCondition(pass.Object, ended), "message")), ": ")
+		why := cmp.Or(fieldpath.String(trueCondition(pass.Object, ended), "message"), fieldpath.String(pass.Object.Object, "status.reason"))
+		headline := strings.TrimSuffix("has failed: "+excerpt(why), ": ")
 		return []rules.Decision{{Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again."}}
 	case ended != "":
 		return state("has finished")
