@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 func own(kind, name, rest string) string {
@@ -33,6 +34,18 @@ func TestFlavorFindingsAndTheirRepairs(t *testing.T) {
 			ruletest.Expect(t, c.Run(t), tc.want)
 			c.Input = flavor("f", tc.repaired)
 			ruletest.Expect(t, c.Run(t))
+		})
+	}
+}
+
+func TestEditsMendAWholeToleration(t *testing.T) {
+	for _, toleration := range []string{"value: x", "key: a, operator: exists, value: x", `key: a, effect: "", tolerationSeconds: 1`} {
+		t.Run(toleration, func(t *testing.T) {
+			c := ruletest.Case{Input: flavor("f", "tolerations: [{"+toleration+"}]")}
+			if !c.Run(t).Has(rules.Deny) {
+				t.Fatal("it is admitted")
+			}
+			ruletest.Expect(t, c.Fixed(t))
 		})
 	}
 }

@@ -125,9 +125,13 @@ func tolerationFaults(pass *rules.Pass, emptyIsSet bool) (faults []schemaFault) 
 func faultsOfToleration(toleration map[string]any, i int) (faults []schemaFault) {
 	path, what := fieldpath.Index(tolerationsField, i)+".", fmt.Sprintf("Toleration %d", i+1)
 	add := func(check, field, problem, fix string, value any) {
+		edits := []rules.Edit{{Field: path + field, Value: value}}
+		if value == "Exists" && toleration["value"] != nil {
+			edits = append(edits, rules.Edit{Field: path + "value"})
+		}
 		faults = append(faults, schemaFault{
 			scope: tolerationsField, check: check, unreadable: toleration[field] == nil,
-			Decision: deny(path+field, what+" "+problem+".", fix, rules.Edit{Field: path + field, Value: value}),
+			Decision: deny(path+field, what+" "+problem+".", fix, edits...),
 		})
 	}
 	operator, effect := toleration["operator"], toleration["effect"]
@@ -138,18 +142,20 @@ func faultsOfToleration(toleration map[string]any, i int) (faults []schemaFault)
 		add("seconds", "effect", "has tolerationSeconds, which needs the effect NoExecute", "Write effect: NoExecute, or remove tolerationSeconds.", "NoExecute")
 	}
 	if text, present := operator.(string); present && text != "Equal" && text != "Exists" {
-		meant := "Equal"
+		meant, fix := "Equal", "Write operator: Equal."
 		if strings.EqualFold(text, "Exists") || toleration["key"] == nil {
-			meant = "Exists"
+			meant, fix = "Exists", "Write operator: Exists, without a value."
 		}
-		add("operator", "operator", fmt.Sprintf("has the operator %.40q, but a flavor allows only Equal and Exists", text), "Write operator: "+meant+".", meant)
+		add("operator", "operator", fmt.Sprintf("has the operator %.40q, but a flavor allows only Equal and Exists", text), fix, meant)
 	}
 	if operator == "Exists" && toleration["value"] != nil {
 		add("value", "value", "has a value beside the operator Exists, which a flavor refuses even if it is empty", "Remove the value.", nil)
 	}
-	if effect == "" {
+	if text, present := effect.(string); present && !slices.Contains(effects, text) && toleration["tolerationSeconds"] != nil {
+		add("effect", "effect", fmt.Sprintf("has the effect %.40q, which a flavor does not know", text), "Write effect: NoExecute, which tolerationSeconds needs.", "NoExecute")
+	} else if effect == "" {
 		add("effect", "effect", "has an empty effect, which a pod may have but a flavor may not", "Leave the effect out to tolerate all effects.", nil)
-	} else if text, present := effect.(string); present && !slices.Contains(effects, text) {
+	} else if present && !slices.Contains(effects, text) {
 		faults = append(faults, schemaFault{scope: tolerationsField, check: "effect", Decision: badEffect(path+"effect", what, effect)})
 	}
 	return faults

@@ -85,7 +85,8 @@ var defaultQueue = rules.Rule{
 	ID: "kueue/default-queue", Stage: rules.Mutate, Kinds: heldKinds,
 	Doc: "From v0.12, a new job without a queue label goes into its namespace's LocalQueue named default, if there is one.",
 	Run: func(pass *rules.Pass) []rules.Decision {
-		if queueOf(pass.Object) != "" || pass.Operation != rules.Create {
+		defaults := pass.Operation == rules.Create || (pass.Operation == rules.Update && pass.Kind == kinds.Deployment)
+		if queueOf(pass.Object) != "" || !defaults {
 			return nil
 		}
 		ref := pass.Ref(localQueueKind, "default")

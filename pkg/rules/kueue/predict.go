@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
@@ -138,20 +139,31 @@ func (s search) stillOpen(found attempt) *answer {
 // mostReplicas bounds the work for one Deployment.
 const mostReplicas = 2000
 
-// countReplicas makes the answer a warning if the subject stands for pods that are queued one by one, and not all fit.
-func (s search) countReplicas(found attempt, result *answer) {
+// countReplicas is for a subject that stands for pods which are queued one by one.
+// It makes the answer a warning if not all fit, and lets the subject stand only for those that get its flavors.
+func (s search) countReplicas(first attempt, result *answer) {
 	wanted := s.pass.Result.Count
 	if s.pass.Kind != kinds.Pod || wanted == nil || s.demands[0].count != 1 || s.pass.Root().Operation != rules.Create {
 		return
 	}
-	for fitting := int64(1); fitting < min(*wanted, mostReplicas); fitting++ {
+	var others []assignment
+	found, fitting := first, int64(1)
+	for ; fitting < min(*wanted, mostReplicas); fitting++ {
 		s.held = found.taken
 		if found = s.run(); found.failed != nil {
 			cause := fmt.Sprintf("%s has free quota for only %d of the %d pods", s.ref(), fitting, *wanted)
 			result.Outcome, result.Headline, result.Summary = rules.Warn, "is queued, and "+cause, cause+", so the others stay SchedulingGated."
 			result.Fix = fmt.Sprintf("Run %d, or ask an administrator for more quota.", fitting)
-			return
+			break
 		}
+		if !maps.Equal(found.assigned[0], first.assigned[0]) {
+			others = append(others, found.assigned[0])
+		}
+	}
+	if n := int64(len(others)); n > 0 {
+		s.pass.Result.Count = new(fitting - n)
+		result.Summary += fmt.Sprintf(" Of the %d pods, %d %s %s instead; what is shown is for the first %d.",
+			*wanted, n, phrase.Plural(n, "gets", "get"), phrase.And(flavorsOf(others)), fitting-n)
 	}
 }
 
@@ -194,22 +206,20 @@ func (s search) needs(failure attempt, short refusal) string {
 }
 
 // shrink proposes the largest count that the search admits.
-func (s search) shrink(failure attempt, short refusal) (action string, edits []rules.Edit) {
+func (s search) shrink(failure attempt) (action string, edits []rules.Edit) {
 	d := *failure.failed
-	each := d.amount(short.resource) / float64(max(d.count, 1))
-	if each <= 0 || s.pass.Kind == kinds.Pod {
-		return "request less", nil
-	}
-	count := int64((s.ledger.free(short.slot) - short.earlier) / each)
 	s.demands = slices.Clone(s.demands)
-	s.demands[len(failure.assigned)].count = count
+	count := int64(sort.Search(int(d.count), func(fewer int) bool {
+		s.demands[len(failure.assigned)].count = int64(fewer) + 1
+		return s.run().failed != nil
+	}))
 	switch {
-	case count < 1 || s.run().failed != nil:
+	case count < 1 || s.pass.Kind == kinds.Pod:
 		return "request less", nil
 	case s.pass.Kind == kinds.Job:
 		return fmt.Sprintf("lower parallelism to %d", count), []rules.Edit{{Field: "spec.parallelism", Value: count}}
 	}
-	return fmt.Sprintf("shrink %s to %s", d.name, phrase.Count(count, "pod")), nil
+	return fmt.Sprintf("shrink the pod set %s to %s", d.name, phrase.Count(count, "pod")), nil
 }
 
 func (s search) neverFits(failure attempt) *answer {
@@ -221,7 +231,7 @@ func (s search) neverFits(failure attempt) *answer {
 		}
 		return never(cause, "Change the pods' node selector, affinity, tolerations or topology annotation to suit a flavor, or use another queue.", s.reasons(failure)...)
 	}
-	action, edits := s.shrink(failure, short)
+	action, edits := s.shrink(failure)
 	result := never(fmt.Sprintf("%s, and %s can give at most %s", s.needs(failure, short), s.ref(), number(short.resource, s.ledger.most(short.slot))),
 		strings.TrimSuffix(sentence(action), ".")+", or ask an administrator to raise the quota.", s.reasons(failure)...)
 	result.Edits = edits
@@ -238,7 +248,7 @@ func (s search) busy(failure attempt) *answer {
 	if len(names) > 0 {
 		cause += fmt.Sprintf("; %s %s %s the rest", phrase.Plural(len(names), "Workload", "Workloads"), phrase.Few(names), phrase.Plural(len(names), "holds", "hold"))
 	}
-	action, edits := s.shrink(failure, short)
+	action, edits := s.shrink(failure)
 	result := waiting(cause, "Wait for running Workloads to end, or "+action+".", append(s.reasons(failure), facts...)...)
 	result.Edits = edits
 	return result
@@ -253,16 +263,10 @@ func (s search) holders(at slot) (names []string, facts []rules.Evidence) {
 			continue
 		}
 		w := typed[workload](s.pass, object)
-		if w == nil || w.Status.Conditions.holds("Finished") ||
-			!slices.ContainsFunc(s.ledger.members, func(q *clusterQueue) bool { return q.Metadata.Name == w.Status.Admission.ClusterQueue }) {
+		if w == nil || !slices.ContainsFunc(s.ledger.members, func(q *clusterQueue) bool { return q.Metadata.Name == w.Status.Admission.ClusterQueue }) {
 			continue
 		}
-		held := 0.0
-		for _, set := range w.Status.Admission.PodSetAssignments {
-			if set.Flavors[at.resource] == at.flavor {
-				held += units(at.resource, set.ResourceUsage[at.resource])
-			}
-		}
+		held := w.holds()[at]
 		if held == 0 {
 			continue
 		}

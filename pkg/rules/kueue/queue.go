@@ -85,6 +85,10 @@ func decide(pass *rules.Pass, name string, demands []demand) (*answer, *workload
 	}
 	changed := pass.Old != nil && (name != w.Spec.QueueName || !slices.EqualFunc(demands, demandsOf(pass, setsOf(pass, old)), demand.sameAs))
 	if own := w.settled(demands); own != nil {
+		if pass.Kind == kinds.Pod && own.state == rules.Starts && w.Status.ClusterName == "" && !isSuspended(old) {
+			// Of a released pod, the news is where it runs.
+			own.Headline = ""
+		}
 		if changed && own.state == rules.Starts {
 			own.Summary += " That is for the stored pods; if this update changes their number or requests, Kueue may queue the job again."
 		}

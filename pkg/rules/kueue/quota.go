@@ -104,12 +104,14 @@ type ledger struct {
 	shared  *clusterQueue
 	// partial says why there may be more quota, or more use, than is counted.
 	partial *answer
+	// returned is what the queue gets back before the subject asks.
+	returned map[slot]float64
 	// idle counts as if nobody used anything.
 	idle bool
 }
 
 func ledgerOf(pass *rules.Pass, q *clusterQueue) ledger {
-	l := ledger{own: withStoredUse(pass, q)}
+	l := ledger{own: withStoredUse(pass, q), returned: returnedBy(pass, q)}
 	if l.members = []*clusterQueue{l.own}; q.cohort() == "" {
 		return l
 	}
@@ -134,6 +136,21 @@ func ledgerOf(pass *rules.Pass, q *clusterQueue) ledger {
 	return l
 }
 
+// returnedBy is the quota of a stored job whose fix is being tried, since that deletes it and creates it again.
+func returnedBy(pass *rules.Pass, q *clusterQueue) map[slot]float64 {
+	if !pass.Trial || pass.Operation != rules.Create {
+		return nil
+	}
+	stored, presence := pass.Cluster.Stored(cluster.RefOf(pass.Object))
+	if presence != cluster.Found {
+		return nil
+	}
+	if w, _ := workloadOf(pass, stored); w != nil && w.Status.Admission.ClusterQueue == q.Metadata.Name {
+		return w.holds()
+	}
+	return nil
+}
+
 func inTree(pass *rules.Pass, name string) bool {
 	cohorts, _ := pass.Cluster.List(cluster.Query{Kind: cohortKind})
 	for _, object := range cohorts {
@@ -152,8 +169,11 @@ func (l ledger) whenIdle() ledger {
 }
 
 func (l ledger) used(q *clusterQueue, at slot) float64 {
-	if l.idle {
+	switch {
+	case l.idle:
 		return 0
+	case q == l.own:
+		return max(q.used(at)-l.returned[at], 0)
 	}
 	return q.used(at)
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
@@ -71,6 +70,9 @@ func releaseAll(pass *rules.Pass, queueName string, demands []demand, assigned [
 			g.demand = stored.authored(g.demand)
 		}
 		additions := g.additions()
+		if pass.Kind == kinds.Pod && pass.Operation == rules.Stored {
+			additions = append(additions, g.domain(pass.Pod())...)
+		}
 		if pass.Kind != kinds.Pod {
 			set := &pass.PodSets[i]
 			set.Written, set.Template, set.Additions = set.Template, g.release(set.Template, queueName), append(set.Additions, additions...)
@@ -126,7 +128,7 @@ func (g grant) release(template map[string]any, queueName string) map[string]any
 func (g grant) additions() (additions []rules.Addition) {
 	for _, name := range g.assigned.flavors() {
 		spec := flavorNamed(g.pass, name).Spec
-		origin := rules.Addition{By: "ResourceFlavor " + name + ", added by Kueue", Cause: "the quota of flavor " + name}
+		origin := rules.Addition{By: "ResourceFlavor " + name + ", added by Kueue"}
 		for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
 			if own, set := g.pod.Spec.NodeSelector[key]; !set || own != spec.NodeLabels[key] {
 				addition := origin
@@ -166,24 +168,31 @@ func (g grant) otherFlavors(chosen string) (remedies []rules.Remedy) {
 		}
 		for _, listed := range group.Flavors {
 			other := flavorNamed(g.pass, listed.Name).Spec
-			key := differingKey(own, other.NodeLabels)
 			_, repelled := untolerated(other.NodeTaints, slices.Concat(g.pod.Spec.Tolerations, other.Tolerations))
-			if key == "" || repelled || !matchesOn(other.NodeLabels, g.pod, other.NodeLabels) {
-				continue
+			if differingKey(own, other.NodeLabels) != "" && !repelled && matchesOn(other.NodeLabels, g.pod, other.NodeLabels) {
+				remedies = append(remedies, g.selecting(listed.Name, other.NodeLabels))
 			}
-			selector := map[string]any{}
-			for _, source := range []map[string]string{g.pod.Spec.NodeSelector, other.NodeLabels} {
-				for key, value := range source {
-					selector[key] = value
-				}
-			}
-			remedies = append(remedies, rules.Remedy{
-				Action: fmt.Sprintf("add the nodeSelector %s: %s, which picks flavor %s, and resubmit", key, other.NodeLabels[key], listed.Name),
-				Edits:  []rules.Edit{{Field: selectorField, Value: selector}},
-			})
 		}
 	}
 	return remedies
+}
+
+// selecting asks for all the labels of a flavor, since one alone may match an earlier flavor too.
+func (g grant) selecting(flavor string, nodeLabels map[string]string) rules.Remedy {
+	selector := map[string]any{}
+	for key, value := range g.pod.Spec.NodeSelector {
+		selector[key] = value
+	}
+	var entries []string
+	for _, key := range slices.Sorted(maps.Keys(nodeLabels)) {
+		if _, written := selector[key]; !written {
+			selector[key], entries = nodeLabels[key], append(entries, key+": "+nodeLabels[key])
+		}
+	}
+	return rules.Remedy{
+		Action: fmt.Sprintf("ask for flavor %s with the nodeSelector %s in", flavor, phrase.And(entries)),
+		Edits:  []rules.Edit{{Field: selectorField, Value: selector}},
+	}
 }
 
 // differingKey returns the first key that both have, with different values.
@@ -217,44 +226,4 @@ func (g grant) describe(additions []rules.Addition, several bool) rules.Decision
 		decision.Outcome = rules.Note
 	}
 	return decision
-}
-
-var podOrigins = rules.Rule{
-	ID: "kueue/pod-origin", Stage: rules.Queue, Kinds: []schema.GroupKind{kinds.Pod},
-	Doc: "For a stored pod of a queued job, says which of its node selector and tolerations come from a ResourceFlavor and not from its author.",
-	Run: attributeToFlavors,
-}
-
-func attributeToFlavors(pass *rules.Pass) []rules.Decision {
-	if pass.Operation != rules.Stored {
-		return nil
-	}
-	owner := heldOwner(pass)
-	if owner == nil {
-		return nil
-	}
-	w, _ := workloadOf(pass, owner)
-	if w == nil {
-		return nil
-	}
-	set, _ := pass.Label(podSetLabel)
-	if templates := pass.OwnerTemplates(); set == "" && len(templates) > 0 {
-		set = templates[len(templates)-1].Name
-	}
-	g := grant{pass: pass, assigned: w.assignmentOf(set), queue: clusterQueueOf(pass, w.Spec.QueueName)}
-	g.demand = w.authored(demand{name: set, pod: &corev1.Pod{}, each: map[string]float64{}})
-	for resource := range g.assigned {
-		g.each[resource] = 0
-	}
-	// A flavor may have changed since the pod was released.
-	additions := slices.DeleteFunc(g.additions(), func(a rules.Addition) bool {
-		if a.Part == rules.Toleration {
-			return !slices.ContainsFunc(pass.Pod().Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == a.Requirement.Key })
-		}
-		return pass.Pod().Spec.NodeSelector[a.Requirement.Key] != a.Requirement.Values[0]
-	})
-	if pass.Result.Additions = append(pass.Result.Additions, additions...); len(additions) == 0 || pass.Parent != nil {
-		return nil
-	}
-	return []rules.Decision{g.describe(additions, false)}
 }

@@ -73,6 +73,20 @@ func (w *workload) assignmentOf(set string) assignment {
 	return nil
 }
 
+// holds returns the quota that the Workload has reserved.
+func (w *workload) holds() map[slot]float64 {
+	if w.Status.Conditions.holds("Finished") {
+		return nil
+	}
+	held := map[slot]float64{}
+	for _, set := range w.Status.Admission.PodSetAssignments {
+		for resource, flavor := range set.Flavors {
+			held[slot{flavor, resource}] += units(resource, set.ResourceUsage[resource])
+		}
+	}
+	return held
+}
+
 // settled is Kueue's own answer, unless the Workload is simply waiting for quota.
 func (w *workload) settled(demands []demand) *answer {
 	status, name := w.Status.Conditions, w.ref().String()
