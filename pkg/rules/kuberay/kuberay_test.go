@@ -104,3 +104,11 @@ func TestDerivedPods(t *testing.T) {
 		})
 	}
 }
+
+func TestAMissingQueueTakesNoQuota(t *testing.T) {
+	input := strings.Replace(job(multiKueue+" shutdownAfterJobFinishes: true,", ""), "namespace: ml", "namespace: ml, labels: {kueue.x-k8s.io/queue-name: gone}", 1)
+	result := ruletest.Case{Input: input, Cluster: ruletest.EmptyCluster, Assume: "kueue=v0.19.2 kuberay=v1.7.0"}.Run(t)
+	if summary := ruletest.Decision(t, result, "kuberay/reconciler").Summary; !strings.Contains(summary, "Its queue leads to no MultiKueue admission check.") {
+		t.Errorf("summary: %s", summary)
+	}
+}

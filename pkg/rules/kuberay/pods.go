@@ -30,7 +30,8 @@ var derivePods = rules.Rule{
 // reads declares all that the package needs of stored Ray objects.
 func reads() []rules.Read {
 	// A submitter's pod belongs to its RayJob through a Job.
-	all := []rules.Read{{Kind: kinds.Job}}
+	// A RayJob's status.message is left out, since it can quote the job's log.
+	all := []rules.Read{{Kind: kinds.Job}, {Kind: rayJob, Fields: []string{"status.jobDeploymentStatus", "status.reason"}}}
 	for _, kind := range allKinds {
 		l := layouts[kind]
 		workers := l.cluster + ".workerGroupSpecs[*]"

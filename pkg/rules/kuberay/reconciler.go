@@ -67,8 +67,10 @@ func nobodyRuns(pass *rules.Pass, field string) rules.Decision {
 	switch {
 	case pass.Kind == rayCronJob:
 		skipped, why = "each RayJob of this RayCronJob", "Its template names no Kueue queue."
-	case pass.Result.Queue != nil:
+	case pass.Result.Queue != nil && pass.Result.Queue.State == rules.Starts:
 		why = "Its ClusterQueue has no MultiKueue admission check, and it takes quota there all the same."
+	case pass.Result.Queue != nil:
+		why = "Its queue leads to no MultiKueue admission check."
 	}
 	if pass.Result.Queue == nil && pass.Cluster.Local() {
 		pass.Assume("A Ray object without a queue label is taken to be in no queue; a LocalQueue named default would catch it.")
