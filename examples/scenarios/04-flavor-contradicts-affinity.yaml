@@ -233,7 +233,11 @@ items:
     name: kueue-controller-manager
     namespace: kueue-system
   spec:
+    selector:
+      matchLabels: {app: kueue-controller-manager}
     template:
+      metadata:
+        labels: {app: kueue-controller-manager}
       spec:
         containers:
         - name: manager

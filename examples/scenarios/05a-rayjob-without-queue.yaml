@@ -46,7 +46,11 @@ items:
     name: kuberay-operator
     namespace: ray-system
   spec:
+    selector:
+      matchLabels: {app: kuberay-operator}
     template:
+      metadata:
+        labels: {app: kuberay-operator}
       spec:
         containers:
         - name: manager

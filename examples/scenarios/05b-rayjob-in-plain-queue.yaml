@@ -165,7 +165,11 @@ items:
     name: kuberay-operator
     namespace: ray-system
   spec:
+    selector:
+      matchLabels: {app: kuberay-operator}
     template:
+      metadata:
+        labels: {app: kuberay-operator}
       spec:
         containers:
         - name: manager
@@ -176,7 +180,11 @@ items:
     name: kueue-controller-manager
     namespace: kueue-system
   spec:
+    selector:
+      matchLabels: {app: kueue-controller-manager}
     template:
+      metadata:
+        labels: {app: kueue-controller-manager}
       spec:
         containers:
         - name: manager

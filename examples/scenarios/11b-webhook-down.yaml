@@ -65,13 +65,18 @@ items:
     namespace: ml
     labels: {fluid.io/s-ml-imagenet: "true"}
     annotations: {pv.kubernetes.io/bind-completed: "yes"}
-  spec: {accessModes: [ReadOnlyMany], storageClassName: fluid, volumeName: ml-imagenet}
+  spec:
+    accessModes: [ReadOnlyMany]
+    resources: {requests: {storage: 100Gi}}
+    storageClassName: fluid
+    volumeName: ml-imagenet
   status: {phase: Bound}
 - apiVersion: v1
   kind: PersistentVolume
   metadata: {name: ml-imagenet}
   spec:
     accessModes: [ReadOnlyMany]
+    capacity: {storage: 100Gi}
     storageClassName: fluid
     csi: {driver: fuse.csi.fluid.io, volumeHandle: ml-imagenet}
   status: {phase: Bound}

@@ -83,6 +83,8 @@ func (c *controlPlane) store(client dynamic.Interface, object *unstructured.Unst
 		owners[i].UID = types.UID("uid-of-" + owners[i].Name)
 	}
 	object.SetOwnerReferences(owners)
+	// The server records its own writers on a create, but takes the client's on an update.
+	writers := object.GetManagedFields()
 	var stored *unstructured.Unstructured
 	var err error
 	c.eventually(resource.Resource+" are served", func() bool {
@@ -91,6 +93,10 @@ func (c *controlPlane) store(client dynamic.Interface, object *unstructured.Unst
 	})
 	if apierrors.IsAlreadyExists(err) {
 		return
+	}
+	if err == nil && writers != nil {
+		stored.SetManagedFields(writers)
+		stored, err = objects.Update(c.t.Context(), stored, metav1.UpdateOptions{})
 	}
 	if status := fieldpath.Map(object.Object, "status"); err == nil && status != nil && object.GetKind() != "CustomResourceDefinition" {
 		if qos := fieldpath.Get(stored.Object, "status.qosClass"); qos != nil {
