@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
@@ -72,12 +74,25 @@ func Decide(pass *rules.Pass, fault shape.Fault) rules.Decision {
 	return decision
 }
 
+// NotSubdomain denies a name that is no DNS subdomain, and proposes the nearest that is.
+func NotSubdomain(field, what, name string) rules.Decision {
+	decision := rules.Decision{
+		Outcome: rules.Deny, Field: field, Summary: fmt.Sprintf("%s %.80q is not a DNS subdomain.", what, name),
+		Fix: `Use at most 253 lower-case letters, digits, "-" and ".", with a letter or digit at each end.`,
+	}
+	if meant := strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(name)); len(validation.IsDNS1123Subdomain(meant)) == 0 {
+		decision.Fix, decision.Edits = "Write it as "+meant+".", []rules.Edit{{Field: field, Value: meant}}
+	}
+	return decision
+}
+
 // suggestSpelling shows the value, so it is not for Secrets.
 func suggestSpelling(decision *rules.Decision, fault shape.Fault) {
 	switch value := fault.Value.(type) {
 	case bool, int64, float64:
 		if fault.Want == "a string" {
-			decision.Fix = fmt.Sprintf("Quote it: %q.", fmt.Sprint(value))
+			// The file may spell the value another way, such as y for true or 1.10 for 1.1.
+			decision.Fix = "Put it in quotes, as you wrote it."
 			decision.Edits[0].Value = fmt.Sprint(value)
 		}
 	case string:

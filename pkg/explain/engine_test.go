@@ -95,6 +95,16 @@ func TestInputRules(t *testing.T) {
 	}
 }
 
+func TestALabelForWhatIsNotInstalled(t *testing.T) {
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: a, labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {containers: [{name: c}]}}}}"
+	for release, want := range map[string]bool{"none": true, "main": false} {
+		result := ruletest.Case{Input: job, Assume: "kueue=" + release}.Run(t)
+		if got := slices.ContainsFunc(result.Decisions, func(d rules.Decision) bool { return d.Rule == "input/unread-label" }); got != want {
+			t.Errorf("with Kueue %s, the label is said to have no effect: %t", release, got)
+		}
+	}
+}
+
 func TestAPanicInARuleIsAnUnknown(t *testing.T) {
 	broken := rules.Rule{ID: "team/broken", Stage: rules.Validate, Run: func(*rules.Pass) []rules.Decision { panic("oops") }}
 	engine, err := explain.New(explain.Options{Rules: []rules.Rule{broken}}, ruletest.Objects(t, configMap)...)

@@ -29,6 +29,9 @@ func inputSystem() rules.System {
 		ID: "input/apply", Stage: rules.Validate, Run: onInput(applied),
 		Doc: "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
 	}, {
+		ID: "input/unread-label", Stage: rules.Validate, Run: unreadLabels,
+		Doc: "A label is meant for a system that is not installed, so it has no effect.",
+	}, {
 		ID: "input/near-miss", Stage: rules.Validate, Run: nearMisses,
 		Doc: "A label or annotation key, a kind or an API group is a slip of the hand away from one that a modelled system reads. They match exactly, so it has no effect.",
 	}, {
@@ -100,6 +103,23 @@ func notInstalled(r *run, pass *rules.Pass) []rules.Decision {
 		Summary: fmt.Sprintf("The cluster serves no kind %s in %s.", pass.Object.GetKind(), pass.Object.GetAPIVersion()),
 		Fix:     "Install its CustomResourceDefinition, or use a kind and version that kubectl api-resources lists.",
 	}}
+}
+
+func unreadLabels(pass *rules.Pass) (decisions []rules.Decision) {
+	for _, system := range pass.Evaluator.(*run).engine.systems {
+		if system.Component == nil || pass.Release(system.Component).Name != rules.None {
+			continue
+		}
+		for _, key := range system.Keys {
+			if _, labelled := pass.Label(key); labelled {
+				decisions = append(decisions, rules.Decision{
+					Outcome: rules.Note, Field: rules.LabelField(key),
+					Summary: fmt.Sprintf("The label %s has no effect: nothing in view shows that %s is installed.", key, system.Component.Title),
+				})
+			}
+		}
+	}
+	return decisions
 }
 
 func applied(r *run, pass *rules.Pass) []rules.Decision {

@@ -115,6 +115,10 @@ func howChanged(before, after map[string]any) string {
 	switch {
 	case differs("spec.affinity"):
 		return "gets another affinity"
+	case differs("spec.nodeSelector"):
+		return "gets another node selector"
+	case differs("spec.tolerations"):
+		return "gets other tolerations"
 	case differs("spec.resourceClaims"), differs("spec.podSpec.resourceClaims"):
 		return "gets other resource claims"
 	case differs("spec.replicas"):

@@ -190,9 +190,6 @@ func checkFlavorSyntax(pass *rules.Pass) (decisions []rules.Decision) {
 			decisions = append(decisions, deny(field, fmt.Sprintf("The value %.80q is not a label value.", value), "Use "+valueSyntax+"."))
 		}
 	}
-	if name := pass.Object.GetName(); name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		decisions = append(decisions, notSubdomain("metadata.name", "The name", name))
-	}
 	labels := fieldpath.Strings(pass.Object.Object, labelsField)
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		checkKey(fieldpath.Key(labelsField, key), key)
@@ -217,15 +214,6 @@ func checkFlavorSyntax(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
-}
-
-func notSubdomain(field, what, name string) rules.Decision {
-	decision := deny(field, fmt.Sprintf("%s %.80q is not a DNS subdomain.", what, name),
-		`Use at most 253 lower-case letters, digits, "-" and ".", with a letter or digit at each end.`)
-	if meant := strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(name)); len(validation.IsDNS1123Subdomain(meant)) == 0 {
-		decision.Fix, decision.Edits = "Write it as "+meant+".", []rules.Edit{{Field: field, Value: meant}}
-	}
-	return decision
 }
 
 var flavorFrozen = rules.Rule{

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
@@ -77,7 +78,7 @@ func topologyFaults(pass *rules.Pass) (faults []schemaFault) {
 		return nil
 	}
 	if len(name) > 253 || !topologyName.MatchString(name) {
-		faults = append(faults, schemaFault{scope: topologyField, Decision: notSubdomain(topologyField, "The topologyName", name)})
+		faults = append(faults, schemaFault{scope: topologyField, Decision: decode.NotSubdomain(topologyField, "The topologyName", name)})
 	}
 	if labels := pass.Get(labelsField); entries(labels) == 0 {
 		faults = append(faults, schemaFault{scope: "spec", unreadable: labels == nil, Decision: deny(labelsField,

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -36,7 +37,7 @@ func badQueueName(name string) rules.Decision {
 	if name == "" {
 		return deny(queueField, "The label "+queueLabel+" is empty.", "Name a LocalQueue, or leave the label out.", rules.Edit{Field: queueField})
 	}
-	return notSubdomain(queueField, "The queue name", name)
+	return decode.NotSubdomain(queueField, "The queue name", name)
 }
 
 var maxExecTime = rules.Rule{

@@ -223,11 +223,7 @@ func checkRuntimeClass(pass *rules.Pass) (decisions []rules.Decision) {
 		pass.Assume(fmt.Sprintf("%s %s, and is taken to exist and to add nothing to its pods.", ref, pass.Cluster.Missing(ref)))
 		return nil
 	case presence == cluster.Absent:
-		return []rules.Decision{{
-			Outcome: rules.Deny, Field: field, Edits: []rules.Edit{{Field: field}},
-			Summary: fmt.Sprintf("%s %s.", ref, pass.Cluster.Missing(ref)),
-			Fix:     fmt.Sprintf("Correct or remove runtimeClassName in %s, or have an administrator create the class.", pass.Author()),
-		}}
+		return []rules.Decision{missingClass(pass, field, ref)}
 	case class.Scheduling == nil:
 		return nil
 	}

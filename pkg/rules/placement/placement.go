@@ -27,7 +27,7 @@ var pods = []schema.GroupKind{kinds.Pod}
 // System returns the rules.
 func System() rules.System {
 	return rules.System{Rules: []rules.Rule{
-		invalidResources, limitRange, runtimeClass, resourceQuota,
+		invalidResources, limitRange, runtimeClass, priorityClass, resourceQuota,
 		placeRule(noNodeRule, filterReads, "No node passes the scheduler's filters, and none would if other pods went. "+
 			"Every constraint is held against every node, and traced to whoever set it. The fix is tried on the object in git before it is offered.\n\n"+
 			"Not modelled: preemption, limits on attached volumes, storage capacity, the allocation of device claims, "+

@@ -75,11 +75,12 @@ func TestStored(t *testing.T) {
 		return strings.NewReplacer("KIND", kind, "REASON", reason).Replace(event)
 	}
 	tell(t, map[string]story{
-		"a running pod":      {Case: stored(hog, h100), first: "is Running on h100-1."},
-		"a running workload": {Case: stored(deployed(asks(8), "h100-1"), h100), first: "has 1 pod Running on h100-1."},
-		"a finished Job":     {Case: stored(job("", asks(16))+"\nstatus: {conditions: [{type: Complete, status: \"True\"}]}", h100), first: "has finished"},
-		"a suspended Job":    {Case: stored(job("suspend: true", asks(16)), h100), first: "is suspended"},
-		"a Job without pods": {stored(job("", asks(1)), warned("Job", "FailedCreate"), h100), one("block placement/not-created"), "has 0 of 1 pods|it went wrong", ""},
+		"a running pod":        {Case: stored(hog, h100), first: "is Running on h100-1."},
+		"a running workload":   {Case: stored(deployed(asks(8), "h100-1"), h100), first: "has 1 pod Running on h100-1."},
+		"a finished Job":       {Case: stored(job("", asks(16))+"\nstatus: {conditions: [{type: Complete, status: \"True\"}]}", h100), first: "has finished"},
+		"a suspended Job":      {Case: stored(job("suspend: true", asks(16)), h100), first: "is suspended"},
+		"no pod and no reason": {Case: stored(job("", asks(1)), h100), first: "has no pod, and nothing in view says why"},
+		"a Job without pods":   {stored(job("", asks(1)), warned("Job", "FailedCreate"), h100), one("block placement/not-created"), "has 0 of 1 pods|it went wrong", ""},
 		"a webhook is down": {
 			stored(job("", asks(1)), strings.Replace(warned("Job", "FailedCreate"), "it went wrong", `'Internal error occurred: failed calling webhook "a.example.com": timeout'`, 1), h100),
 			one("block placement/not-created"), "denied: the webhook a.example.com is down", "back up",
@@ -151,6 +152,9 @@ func TestDenials(t *testing.T) {
 		"above the maximum":             {Case: apply(with("limits: {cpu: 8}"), limits), want: one("deny placement/limit-range" + resources + ".limits[cpu]")},
 		"within the range":              {Case: apply(with("limits: {cpu: 4}"), limits)},
 		"no such class":                 {apply(pod("p", asks(1, "runtimeClassName: kata")), ruletest.EmptyCluster), one("deny placement/runtime-class spec.runtimeClassName"), "not in this snapshot", ""},
+		"no such priority":              {apply(pod("p", asks(1, "priorityClassName: high")), ruletest.EmptyCluster), one("deny placement/priority-class spec.priorityClassName"), "not in this snapshot", "priorityClassName"},
+		"a system priority":             {Case: apply(pod("p", asks(1, "priorityClassName: system-node-critical")), ruletest.EmptyCluster)},
+		"a priority not in view":        {Case: apply(pod("p", asks(1, "priorityClassName: high")))},
 		"a class not in view":           {Case: apply(pod("p", asks(1, "runtimeClassName: kata")))},
 		"against its class":             {Case: apply(pod("p", asks(1, "runtimeClassName: kata, nodeSelector: {gpu: h100}")), kata), want: one("deny placement/runtime-class spec.nodeSelector[gpu]")},
 		"over quota":                    {Case: apply(pod("p", asks(4)), used("6")), want: one("deny placement/resource-quota spec.containers")},

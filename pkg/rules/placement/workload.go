@@ -85,7 +85,7 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
 		decision.Fix = predicted.Fix
 		// Of a missing class the server speaks plainly, and with more certainty than a snapshot.
-		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Rule != runtimeClassRule {
+		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Rule != runtimeClassRule && predicted.Rule != priorityClassRule {
 			decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
 		}
 	}
@@ -129,7 +129,7 @@ func predictedDenial(pass *rules.Pass) *rules.Decision {
 // agrees reports whether the server's message is about the denial that the model predicts.
 func agrees(predicted *rules.Decision, message string) bool {
 	system, _, _ := strings.Cut(predicted.Rule, "/")
-	word := cmp.Or(map[string]string{runtimeClassRule: "runtimeclass", quotaRule: "quota", limitRangeRule: "usage per"}[predicted.Rule], system)
+	word := cmp.Or(map[string]string{runtimeClassRule: "runtimeclass", priorityClassRule: "priorityclass", quotaRule: "quota", limitRangeRule: "usage per"}[predicted.Rule], system)
 	return strings.Contains(strings.ToLower(message), word)
 }
 
@@ -163,6 +163,8 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 		return state(fmt.Sprintf("has %d of %d pods Running on %s", running, want, phrase.Few(slices.Compact(nodes))))
 	case want == 0 && len(own.pods) == 0:
 		return state("wants no pod")
+	case len(own.pods) == 0 && own.complete && pass.Kind != kinds.CronJob && !pass.Result.Queue.Elsewhere():
+		return state("has no pod, and nothing in view says why; check that its controller runs")
 	}
 	return nil
 }

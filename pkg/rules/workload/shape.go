@@ -39,21 +39,6 @@ var unknownFields = rules.Rule{
 	Run: checkFieldNames,
 }
 
-var objectName = rules.Rule{
-	ID:    "workload/name",
-	Stage: rules.Validate,
-	Doc:   "An object needs a name, or a generateName, which only kubectl create accepts.",
-	Run: func(pass *rules.Pass) []rules.Decision {
-		if subject := pass.Result.Subject; subject.Name != "" || subject.GenerateName != "" {
-			return nil
-		}
-		return []rules.Decision{{
-			Outcome: rules.Deny, Field: "metadata.name", Summary: "The object has no name.", Fix: "Set metadata.name.",
-			Edits: []rules.Edit{{Field: "metadata.name", Value: "name"}},
-		}}
-	},
-}
-
 // The parts of custom kinds that pods are derived from.
 type (
 	custom[Spec any] struct {

@@ -87,6 +87,8 @@ func TestMalformedObjects(t *testing.T) {
 		"kind in lower case":    {input: object("v1", "pod", container), want: []string{"deny workload/field-type kind"}},
 		"no name of any kind":   {input: object("ray.io/v1", "RayJob.", ""), want: []string{"deny workload/field-type kind"}, stays: true},
 		"no name":               {input: "{apiVersion: v1, kind: ConfigMap, metadata: {}}", want: []string{"deny workload/name metadata.name"}},
+		"a name in capitals":    {input: "{apiVersion: v1, kind: Pod, metadata: {name: My_Pod}, spec: {" + container + "}}", want: []string{"deny workload/name metadata.name"}},
+		"a role's name":         {input: "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'system:a'}}"},
 		"only generateName":     {input: "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: a-}}"},
 		"an unmodelled version": {input: object("jobset.x-k8s.io/v9", "JobSet", ""), want: []string{"unknown workload/field-type apiVersion"}, stays: true},
 		"no term":               {input: terms(""), want: []string{"deny workload/invalid-pod " + rules.RequiredTermsField}},
