@@ -51,6 +51,9 @@ func callWebhook(pass *rules.Pass, pod map[string]any) *call {
 		}
 		c.reencode()
 		c.warnOfTerms()
+	default:
+		// Whatever the claims turn out to be, the pod does not pass with its newer fields.
+		c.reencode()
 	}
 	return c
 }

@@ -23,7 +23,8 @@ const (
 	skipPrecheckAnnotation = "sidecar.fluid.io/skip-precheck"
 	usageAnnotation        = "fluid.io/datasets-in-use"
 
-	affinityField = "spec.affinity.nodeAffinity"
+	affinityField       = "spec.affinity.nodeAffinity"
+	resourceClaimsField = "spec.resourceClaims"
 )
 
 var datasetKind = schema.GroupKind{Group: group, Kind: "Dataset"}
@@ -74,7 +75,7 @@ func System() rules.System {
 			onPods(ruleCancelled, nil, "A pod that selects on a tier's key, such as zone or region, gets no cache affinity at all, even one that it requires. "+
 				"A runtime's fuse selector or a queue's flavor can bring that key in."),
 			onPods(ruleUnconstrained, nil, "Up to v1.0.8, a pod with several required terms escapes Fluid's requirement through every term but the first."),
-			onPods(ruleAlternatives, nil, "The requirements of several datasets become alternatives, so a node that meets one of them will do."),
+			onPods(ruleAlternatives, nil, "The requirements of several datasets or tiers become alternatives, so a node that meets one of them will do."),
 			onPods(ruleSchedLabel, nil, "The label fluid.io/dataset.CLAIM.sched does nothing unless it names a mounted claim, has the value required, and a required tier applies."),
 			onPods(ruleNoCacheNodes, nil, "A ThinRuntime, and so a reference dataset, labels no node. A pod that requires its cache stays Pending."),
 			onPods(rulePropagation, nil, "A container's mount of a dataset gets mountPropagation HostToContainer, so that it survives a restart of the FUSE client."),

@@ -16,6 +16,8 @@ const (
 	sched    = "metadata.labels[fluid.io/dataset.imagenet.sched]"
 	claim    = "spec.volumes[0].persistentVolumeClaim.claimName"
 
+	deviceClaim = "resourceClaims: [{name: gpus, resourceClaimName: gpus}]"
+
 	h100, a100 = "{matchExpressions: [{key: gpu, operator: In, values: [h100]}]}", "{matchExpressions: [{key: gpu, operator: In, values: [a100]}]}"
 )
 
@@ -60,6 +62,14 @@ func TestWarnings(t *testing.T) {
 		"escape through an unlike term":   {pod: pod(required, requiring(h100, "{matchExpressions: [{key: pool, operator: Exists}]}")), assume: "fluid=v1.0.8", want: []string{"warn fluid/unconstrained-term " + rules.RequiredTermsField + "[1]"}},
 		"two datasets are alternatives":   {pod: secondDataset, more: inGit("coco", "JuiceFSRuntime", ""), want: []string{"warn fluid/alternative-requirements spec.affinity.nodeAffinity"}, stays: true},
 		"a zone cancels the cache":        {pod: pod(required, "nodeSelector: {topology.kubernetes.io/zone: a}"), want: []string{"warn fluid/cache-affinity-cancelled spec.nodeSelector[topology.kubernetes.io/zone]"}, stays: true},
+		"its own term makes up for it":    {pod: pod(required, "nodeSelector: {topology.kubernetes.io/zone: a}, "+requiring(cachedH100))},
+		"but not in one term of two":      {pod: pod(required, "nodeSelector: {topology.kubernetes.io/zone: a}, "+requiring(cachedH100, a100)), want: []string{"warn fluid/cache-affinity-cancelled spec.nodeSelector[topology.kubernetes.io/zone]"}, stays: true},
+		"its own term, no opt-in":         {pod: pod("app: train", requiring(cachedH100))},
+		"a claim forbids opting in":       {pod: pod("app: train", deviceClaim)},
+		"so does a newer field":           {pod: pod("app: train", "securityContext: {appArmorProfile: {type: RuntimeDefault}}")},
+		"a claim beside a sched label":    {pod: pod("fluid.io/dataset.imagenet.sched: required", deviceClaim), want: []string{"warn fluid/opt-in metadata.labels"}, stays: true},
+		"a resource claim":                {pod: pod(optIn, deviceClaim), want: []string{"deny fluid/resource-claims spec.resourceClaims"}},
+		"a hook that loses its action":    {pod: strings.Replace(pod(optIn, ""), "image: i,", "image: i, lifecycle: {preStop: {sleep: {seconds: 3}}},", 1), assume: "fluid=v1.0.1", want: []string{"deny fluid/dropped-field spec.containers[0].lifecycle.preStop.sleep"}},
 		"sched is true":                   {pod: pod(optIn+`, fluid.io/dataset.imagenet.sched: "true"`, ""), want: []string{"warn fluid/sched-label " + sched}},
 		"sched names no claim":            {pod: pod(optIn+", fluid.io/dataset.coco.sched: required", ""), want: []string{"warn fluid/sched-label metadata.labels[fluid.io/dataset.coco.sched]"}},
 		"sched on a serverless pod":       {pod: pod(`serverless.fluid.io/inject: "true", fluid.io/dataset.imagenet.sched: required`, ""), want: []string{"warn fluid/sched-label " + sched}},
@@ -162,4 +172,32 @@ func TestMultiNodeNVLinkMeetsFluid(t *testing.T) {
 		t.Errorf("the denial does not say whose claim it is: %s", summary)
 	}
 	ruletest.Expect(t, ruletest.Case{Input: strings.Replace(set, optIn, "", 1)}.Run(t))
+}
+
+func TestAResourceClaimIsRefusedWhateverTheVolumesAre(t *testing.T) {
+	result := ruletest.Case{Input: pod(optIn, deviceClaim)}.Run(t)
+	ruletest.Expect(t, result, "unknown fluid/dataset "+claim, "deny fluid/resource-claims spec.resourceClaims")
+	if result.Verdict != rules.Denied {
+		t.Errorf("verdict %s, want a denial", result.Verdict)
+	}
+}
+
+func TestAMissedServerlessOptInIsMendedAsServerless(t *testing.T) {
+	for _, labels := range []string{`serverless.fluid.io/inject: "True"`, `fuse.sidecar.fluid.io/inject: "true"`} {
+		c := ruletest.Case{Input: ruletest.Join(pod(labels, ""), imagenet)}
+		if fix := ruletest.Decision(t, c.Run(t), "fluid/opt-in").Fix; !strings.Contains(fix, "serverless.fluid.io/inject") {
+			t.Errorf("%s: fix %q", labels, fix)
+		}
+		ruletest.Decision(t, c.Fixed(t), "fluid/sidecar")
+	}
+}
+
+func TestRequiredTiersAreAlternatives(t *testing.T) {
+	const profile = `{apiVersion: v1, kind: ConfigMap, metadata: {name: webhook-plugins, namespace: fluid-system}, data: {pluginsProfile:
+		"{plugins: {serverful: {withDataset: [NodeAffinityWithCache]}}, pluginConfig: [{name: NodeAffinityWithCache, args: 'required: [fluid.io/node, fluid.io/fuse]'}]}"}}`
+	c := ruletest.Case{Input: ruletest.Join(pod(required, requiring(h100)), imagenet, profile)}
+	ruletest.Expect(t, c.Run(t), "warn fluid/alternative-requirements spec.affinity.nodeAffinity")
+	ruletest.Expect(t, c.Fixed(t))
+	c.Assume = "fluid=v1.0.8"
+	ruletest.Expect(t, c.Run(t))
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -133,63 +132,6 @@ func (c *call) switchedOff() (why, field string) {
 
 func (c *call) leftAlone(why, field string) {
 	c.decide(ruleOptIn, rules.Decision{Outcome: rules.Note, Field: field, Summary: "Fluid leaves the pod alone, because " + why + "."})
-}
-
-// explainNoCall speaks only for a pod that looks as if it were meant for Fluid.
-func (c *call) explainNoCall() {
-	if c.optedIn() {
-		c.leftAlone("the selectors of the installed configuration "+webhookConfiguration+" exclude it or its namespace", "")
-		return
-	}
-	var signs []string
-	for _, mount := range c.visibleDatasets() {
-		signs = append(signs, "mounts dataset "+mount)
-	}
-	for _, label := range c.schedLabels() {
-		signs = append(signs, "has the label "+label)
-	}
-	miss, field := c.missedOptIn()
-	if len(signs) == 0 && miss == "" {
-		return
-	}
-	if why, field := c.switchedOff(); why != "" {
-		c.leftAlone(why, field)
-		return
-	}
-	if c.labels[serverfulLabel] == "false" || c.labels[serverlessLabel] == "false" {
-		c.leftAlone(`its opt-in label is "false"`, "metadata.labels")
-		return
-	}
-	summary := "Fluid leaves the pod alone, because it lacks the label " + serverfulLabel + "=true."
-	if len(signs) > 0 {
-		summary += " It " + phrase.And(signs) + ", but gets no cache affinity and no mount propagation."
-	}
-	c.decide(ruleOptIn, rules.Decision{
-		Outcome: rules.Warn, Field: field, Summary: summary + miss,
-		Fix:   fmt.Sprintf(`Add the label %s: "true" to %s.`, serverfulLabel, c.podInGit()),
-		Edits: []rules.Edit{{Field: rules.LabelField(serverfulLabel), Value: "true"}},
-	})
-}
-
-// missedOptIn finds an attempt to opt in that does not work.
-func (c *call) missedOptIn() (sentence, field string) {
-	for _, label := range []string{serverfulLabel, serverlessLabel} {
-		if value, present := c.labels[label]; present && value != "false" {
-			return fmt.Sprintf(` The value must be exactly "true", not %q.`, value), rules.LabelField(label)
-		}
-		if fieldpath.Map(c.pod, "metadata.annotations")[label] != nil {
-			return " An annotation does not opt in.", rules.AnnotationField(label)
-		}
-		if parent := c.pass.Parent; parent != nil && parent.Kind != kinds.Pod {
-			if value, _ := parent.Label(label); value == "true" && c.labels[label] == "" {
-				return fmt.Sprintf(" The label on the %s itself does not reach its pods.", parent.Kind.Kind), "metadata.labels"
-			}
-		}
-	}
-	if c.labels[oldServerlessLabel] == "true" {
-		return " The older label " + oldServerlessLabel + " does not reach the webhook by itself.", rules.LabelField(oldServerlessLabel)
-	}
-	return "", "metadata.labels"
 }
 
 // podInGit names the place where a pod's labels are written.

@@ -11,7 +11,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-var claimReads = []rules.Read{{Kind: kinds.Pod, Fields: []string{"spec.resourceClaims"}}}
+var claimReads = []rules.Read{{Kind: kinds.Pod, Fields: []string{resourceClaimsField}}}
 
 // newerFields are the pod fields that a release's types lack, unless it has the trait.
 // A * is every item of a list, and CONTAINER each container and init container.
@@ -63,20 +63,32 @@ func find(value any, pattern []string) (paths []string) {
 	return paths
 }
 
-// reencode drops what the webhook's older types do not know.
-func (c *call) reencode() {
-	var dropped []string
+// unknownFields returns the pod's fields that the webhook's older types lack.
+func (c *call) unknownFields() (fields []string) {
 	for _, newer := range newerFields {
 		for _, pattern := range newer.patterns {
 			if paths := find(c.pod["spec"], pattern); len(paths) > 0 && (newer.knownWith == nil || !c.pass.Has(newer.knownWith)) {
 				for _, path := range paths {
-					dropped = append(dropped, "spec."+path)
-					c.drop("spec." + path)
+					fields = append(fields, "spec."+path)
 				}
 			}
 		}
 	}
-	if claims := fieldpath.List(c.pod, "spec.resourceClaims"); len(claims) > 0 {
+	return fields
+}
+
+// leavesInvalid reports whether a field is the one choice that its parent must have.
+func leavesInvalid(field string) bool {
+	return strings.HasSuffix(field, ".fileKeyRef") || strings.HasSuffix(field, ".sleep")
+}
+
+// reencode drops what the webhook does not know.
+func (c *call) reencode() {
+	dropped := c.unknownFields()
+	for _, field := range dropped {
+		c.drop(field)
+	}
+	if claims := fieldpath.List(c.pod, resourceClaimsField); len(claims) > 0 {
 		c.refuseClaims(claims)
 	} else if len(dropped) > 0 {
 		action, edits := c.withoutFluid()
@@ -85,9 +97,9 @@ func (c *call) reencode() {
 			Summary: fmt.Sprintf("Fluid's webhook silently drops %s, because it reads pods with the types of an older Kubernetes.", phrase.Few(dropped)),
 			Fix:     fmt.Sprintf("Do without, or %s %s and write the cache affinity yourself.", action, c.podInGit()),
 		}
-		if i := slices.IndexFunc(dropped, func(field string) bool { return strings.HasSuffix(field, ".fileKeyRef") }); i >= 0 {
+		if i := slices.IndexFunc(dropped, leavesInvalid); i >= 0 {
 			decision.Outcome, decision.Field = rules.Deny, dropped[i]
-			decision.Summary += " That leaves a valueFrom empty, so the API server refuses the pod."
+			decision.Summary += " That leaves a valueFrom or a hook empty, so the API server refuses the pod."
 		}
 		c.decide(ruleDroppedField, decision)
 	}
@@ -104,7 +116,7 @@ func (c *call) drop(field string) {
 func (c *call) refuseClaims(claims []any) {
 	action, edits := c.withoutFluid()
 	decision := rules.Decision{
-		Outcome: rules.Deny, Field: "spec.resourceClaims", Edits: edits,
+		Outcome: rules.Deny, Field: resourceClaimsField, Edits: edits,
 		Fix: fmt.Sprintf("To keep the claim, %s %s. The dataset still mounts, and you can write its cache affinity yourself.", action, c.podInGit()),
 	}
 	var names []string

@@ -90,19 +90,22 @@ func (c *call) notePresumption(m *mount, field string) {
 	c.decide(ruleDataset, rules.Decision{Outcome: rules.Note, Field: field, Summary: summary})
 }
 
-// visibleDatasets names the datasets that a pod which never meets the webhook mounts.
-func (c *call) visibleDatasets() (names []string) {
+// visibleDatasets returns the datasets that a pod which never meets the webhook mounts, without their runtimes.
+func (c *call) visibleDatasets() (mounts []*mount) {
 	for _, use := range claimsOf(c.pod) {
-		ref := c.pass.Ref(kinds.VolumeClaim, use.name)
-		if claim, presence := c.pass.Cluster.Get(ref); presence == cluster.Found {
-			if name := datasetOf(c.pass, claim); name != "" {
-				names = append(names, name)
-			}
+		name := ""
+		if claim, presence := c.pass.Cluster.Get(c.pass.Ref(kinds.VolumeClaim, use.name)); presence == cluster.Found {
+			name = datasetOf(c.pass, claim)
 		} else if c.pass.Cluster.IsInput(c.pass.Ref(datasetKind, use.name)) {
-			names = append(names, use.name)
+			name = use.name
+		}
+		if name != "" {
+			m := &mount{claim: use.name, ref: c.pass.Ref(datasetKind, name)}
+			m.dataset, _ = c.pass.Cluster.Get(m.ref)
+			mounts = append(mounts, m)
 		}
 	}
-	return names
+	return mounts
 }
 
 // resolver follows one claim. Its fields are the memo's key.

@@ -96,6 +96,7 @@ func (c *call) warnOfTerms() {
 	}
 	switch {
 	case len(open) == 0:
+		c.warnOfTiers(merged)
 	case len(own) > 1 && !c.pass.Has(crossesTerms):
 		c.warnOfOpenTerms(own, open, missed)
 	default:
@@ -188,6 +189,23 @@ func (c *call) warnOfAlternatives(missed []requirement) {
 		Summary: fmt.Sprintf("Fluid makes the requirements of several datasets alternatives, so the pod can land on a node without %s.", describeAll(missed)),
 		Fix:     fmt.Sprintf("Write what must hold together into one required term of %s: %s.", c.pass.Author(), terms.DescribeTerm(c.allTogether())),
 	})
+}
+
+// warnOfTiers finds a required cache that a wider tier, such as its zone, can stand in for.
+func (c *call) warnOfTiers(merged []corev1.NodeSelectorTerm) {
+	for _, r := range c.requirements {
+		if r.meaning != cacheMeaning(r.mount) || !c.lacksOwnCacheTerm(r.mount) {
+			continue
+		}
+		if i := slices.IndexFunc(merged, func(term corev1.NodeSelectorTerm) bool { return !terms.Empty(term) && !implies(term, r) }); i >= 0 {
+			c.decide(ruleAlternatives, rules.Decision{
+				Outcome: rules.Warn, Field: affinityField,
+				Summary: fmt.Sprintf("Fluid makes the profile's required tiers alternatives, so through %s the pod can land on a node without %s.", terms.DescribeTerm(merged[i]), r.meaning),
+				Fix:     fmt.Sprintf("If being near the cache is not enough, add %s to the nodeSelector of %s.", terms.DescribeTerm(r.term), c.podInGit()),
+				Edits:   []rules.Edit{{Field: fieldpath.Key("spec.nodeSelector", r.mount.key(c.pass, cacheKeyPrefix)), Value: "true"}},
+			})
+		}
+	}
 }
 
 // allTogether is one requirement of each dataset and plugin, in one term.
