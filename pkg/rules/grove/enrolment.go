@@ -25,7 +25,7 @@ func explainEnrolment(pass *rules.Pass, s *set) (decisions []rules.Decision) {
 	var unaskedPods int64
 	for _, p := range samples {
 		decision := rules.Decision{Outcome: rules.Note, Field: p.clique.path}
-		if p.claims() {
+		if p.claims() && slices.ContainsFunc(s.domains(), p.sameGroup) {
 			enrolled = append(enrolled, p.clique)
 			decision.Field, decision.Summary = p.from.field(p.key), joins(s, p, samples)
 		} else if decision.Summary = fmt.Sprintf("Clique %s gets no multi-node NVLink: %s.", p.clique.name, whyNot(s, p)); p.template.gpus > 0 && p.from == nil {
@@ -77,6 +77,8 @@ func whyNot(s *set, p podClique) string {
 		return "it is built from clique " + p.template.name + ", which asks for no " + gpuResource
 	case p.template.gpus == 0:
 		return "it asks for no " + gpuResource
+	case p.claims():
+		return "its pods claim a ComputeDomain that is not made"
 	case p.enrolled:
 		return "its own claim " + claimName + " keeps Grove's out"
 	case p.from != nil:
@@ -102,9 +104,9 @@ func howToOptIn(pass *rules.Pass, s *set) string {
 	case beforeMNNVL:
 		return goal + "have an administrator upgrade Grove."
 	case automatic:
-		return inPlace(pass, goal+switchOnFix+", so that Grove enrols the set")
+		return switchFirst(pass, inPlace(pass, goal+"the set needs "+autoKey+": enabled, which Grove adds to a new one"))
 	case optIn:
-		return inPlace(pass, goal+"add the annotation "+autoKey+": enabled to the set or a clique")
+		return switchFirst(pass, inPlace(pass, goal+"add the annotation "+autoKey+": enabled to the set or a clique"))
 	}
-	return inPlace(pass, goal+"add the annotation "+groupKey+": NAME to the set or a clique")
+	return switchFirst(pass, inPlace(pass, goal+"add the annotation "+groupKey+": NAME to the set or a clique"))
 }

@@ -97,6 +97,7 @@ func TestFindings(t *testing.T) {
 		"too many replicas":             {ruletest.Case{Input: replace(set(group), "replicas: 1", "replicas: 2000000000")}, "unknown grove/derive spec.replicas"},
 		"a long domain name":            {ruletest.Case{Input: set(group + strings.Repeat("g", 57))}, "block grove/domain-name-too-long" + setGroup},
 		"a claim without a domain":      {ruletest.Case{Input: set(group, clique("router", "", 0), worker, scalingGroup(enabled)), Assume: optIn}, "warn grove/mnnvl-without-gpu" + setGroup + "|block grove/claim-without-domain" + setGroup},
+		"the claim follows the set":     {ruletest.Case{Input: set(group, worker, scalingGroup(enabled)), Assume: optIn}, "block grove/claim-without-domain" + setGroup},
 		"a wrong type":                  {ruletest.Case{Input: replace(set(""), "replicas: 1", "replicas: one")}, "deny grove/field-type spec.replicas"},
 		"another version":               {ruletest.Case{Input: replace(set(""), "v1alpha1", "v2")}, "unknown grove/field-type apiVersion"},
 		"an unknown member":             {ruletest.Case{Input: set("", clique("leader", "", 4), scalingGroup(""))}, "deny grove/structure spec.template.podCliqueScalingGroups[0].cliqueNames[0]"},
@@ -174,5 +175,23 @@ func TestALaterTagIsAssumedAsGrouped(t *testing.T) {
 	engine.Releases()
 	if notes := strings.Join(engine.Notes(), "\n"); !strings.Contains(notes, "v0.1.0-alpha.13 is not modelled") {
 		t.Errorf("notes %q do not say that another release stands in", notes)
+	}
+}
+
+func TestAdviceToOptInMindsTheSwitch(t *testing.T) {
+	for _, release := range []string{automatic, optIn, "grove=main"} {
+		for _, on := range []bool{true, false} {
+			fix := ruletest.Decision(t, ruletest.Case{Cluster: installed(on, set("")), Assume: release}.Stored(t), "grove/mnnvl").Fix
+			if strings.Contains(fix, "autoMNNVLEnabled") == on {
+				t.Errorf("%s, switch on %t: fix %q", release, on, fix)
+			}
+		}
+	}
+}
+
+func TestAClaimWithoutDomainIsNoNVLink(t *testing.T) {
+	result := ruletest.Case{Input: set(group, clique("worker", "", 4), scalingGroup(enabled)), Assume: optIn}.Run(t)
+	if summary := ruletest.Decision(t, result, "grove/mnnvl").Summary; !strings.Contains(summary, "gets no multi-node NVLink") {
+		t.Errorf("summary %q", summary)
 	}
 }

@@ -91,7 +91,7 @@ func ignoredAuto(pass *rules.Pass, s *set, at *level) rules.Decision {
 			decision.Summary += " Pods from before an upgrade keep their claim until they are replaced."
 		}
 		decision.Headline = withoutNVLink(pass, s, lost, fmt.Sprintf("no %s applies, and this release ignores %s", groupKey, autoKey))
-		decision.Fix = inPlace(pass, fmt.Sprintf("Add the annotation %s: NAME to %s", groupKey, at))
+		decision.Fix = switchFirst(pass, inPlace(pass, fmt.Sprintf("Add the annotation %s: NAME to %s", groupKey, at)))
 	} else if off && len(enrolled) > 0 {
 		decision.Summary += fmt.Sprintf(" It does not opt %s out.", cliqueNames(enrolled))
 		decision.Fix = inPlace(pass, fmt.Sprintf("To opt out, write %s: none", groupKey))
@@ -177,7 +177,8 @@ var overriddenRequest = rules.Rule{
 	Run: onSet(func(pass *rules.Pass, s *set) (decisions []rules.Decision) {
 		for _, at := range s.levels() {
 			if key := s.request(at); key != "" {
-				if _, overridden := s.reach(at); overridden {
+				claimed := slices.ContainsFunc(s.samples(), func(p podClique) bool { return p.claims() && p.from == at })
+				if _, overridden := s.reach(at); overridden && !claimed {
 					decisions = append(decisions, warning(at.field(key), inPlace(pass, "Remove it, or the annotations that override it"),
 						"The annotation %s on %s does nothing: every GPU clique below it makes another choice.", key, at))
 				}

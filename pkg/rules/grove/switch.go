@@ -120,10 +120,23 @@ func switchOfConfigs(configs []*unstructured.Unstructured) (found operatorSwitch
 	return found
 }
 
+// switchInView is for advice, which adds no note to the report.
+func switchInView(pass *rules.Pass) operatorSwitch {
+	type key struct{}
+	return rules.Memo(pass, key{}, func() operatorSwitch { return findSwitch(pass.Cluster) })
+}
+
+// switchFirst completes the advice to ask for NVLink, which Grove refuses while its switch is off.
+func switchFirst(pass *rules.Pass, fix string) string {
+	if switchInView(pass).state == switchOff {
+		return fix + " The operator's switch is off, so first " + switchOnFix + "."
+	}
+	return fix
+}
+
 // switchOf is for a rule whose answer depends on the switch, since it may add a note to the report.
 func switchOf(pass *rules.Pass) operatorSwitch {
-	type key struct{}
-	found := rules.Memo(pass, key{}, func() operatorSwitch { return findSwitch(pass.Cluster) })
+	found := switchInView(pass)
 	if found.state == switchUnseen {
 		pass.Assume("Grove's operator configuration is not in view, so its switch " + switchField + " is taken as on. Helm's default is off.")
 	}

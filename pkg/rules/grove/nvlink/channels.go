@@ -2,6 +2,7 @@ package nvlink
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -63,6 +65,10 @@ func (s *subject) hasFreeChannel(node string) bool {
 	})
 }
 
+func (s *subject) nodesWithFreeChannel() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.channels().byNode)), func(node string) bool { return !s.hasFreeChannel(node) })
+}
+
 func (s *subject) replaced() sets.Set[cluster.Ref] {
 	type key cluster.Ref
 	root := s.Root()
@@ -101,6 +107,8 @@ func checkDriver(s *subject) []rules.Decision {
 		cause = fmt.Sprintf("%s %s", class, s.Cluster.Missing(class))
 	case !s.channels().allSlices:
 		return s.unlisted("Which nodes have an NVLink channel", sliceKind)
+	case len(s.channels().byNode) == 0 && len(fitting) == 0 && s.awaitsGPUNodes():
+		return nil
 	case len(s.channels().byNode) == 0:
 		cause = "no node lists one in a ResourceSlice"
 	case len(fitting) > 0 && len(s.feasible()) == 0:
@@ -112,6 +120,11 @@ func checkDriver(s *subject) []rules.Decision {
 	}
 	return s.rootCause(fmt.Sprintf("%s: it claims an NVLink channel, but %s", s.state(), cause), "The pod claims an NVLink channel, but "+cause+".",
 		"Have an administrator install NVIDIA's DRA driver with compute domains, and check that its kubelet plugin runs on the GPU nodes.")
+}
+
+// awaitsGPUNodes reports whether no node has a GPU, so that the driver has nowhere to run yet.
+func (s *subject) awaitsGPUNodes() bool {
+	return s.Result.Placement != nil && !slices.ContainsFunc(s.fleet().Nodes, func(node *fit.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
 }
 
 var channelTaken = rules.Rule{

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -19,6 +20,7 @@ const (
 	driverName     = "compute-domain.nvidia.com"
 	channelClass   = "compute-domain-default-channel.nvidia.com"
 	partitionLabel = "nvidia.com/gpu.clique"
+	gpuResource    = "nvidia.com/gpu"
 	groveClaim     = "mnnvl-claim"
 
 	claimsField         = "spec.resourceClaims"
@@ -162,6 +164,10 @@ func (s *subject) feasible() []string {
 		return nil
 	}
 	return s.Result.Placement.Feasible
+}
+
+func (s *subject) fleet() *fit.Fleet {
+	return rules.Memo(s, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(s.Cluster) })
 }
 
 func (s *subject) state() string {

@@ -40,7 +40,9 @@ func set(replicas, pods int, more string) string {
 
 func TestNewPods(t *testing.T) {
 	const affinity = `affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: nvidia.com/gpu.clique, labelSelector: {}}]}}`
-	a, b, apart := withChannel("a", "1"), withChannel("b", "1"), withChannel("b", "2")
+	a, b, apart, c := withChannel("a", "1"), withChannel("b", "1"), withChannel("b", "2"), withChannel("c", "1")
+	pinnedApart := strings.Replace(set(1, 1, `nodeSelector: {nvidia.com/gpu.clique: "2"}`), "cliques: [",
+		`cliques: [{name: leader, spec: {roleName: leader, replicas: 1, podSpec: {`+podSpec+`, nodeSelector: {nvidia.com/gpu.clique: "1"}}}}, `, 1)
 	for name, tc := range map[string]struct {
 		input   string
 		cluster []string
@@ -54,12 +56,17 @@ func TestNewPods(t *testing.T) {
 		"no domain":                   {pod, []string{a, class, template}, "warn nvlink/missing-domain" + field},
 		"no device class":             {pod, []string{a, domain, template}, "block nvlink/no-driver" + field},
 		"no slice":                    {pod, []string{node("a", "1"), class, domain, template}, "block nvlink/no-driver" + field},
+		"no GPU node to run it on":    {pod, []string{strings.Replace(node("a", "1"), `nvidia.com/gpu: "8", `, "", 1), class, domain, template}, "block placement/no-node spec.containers[0].resources"},
 		"the channel is held":         {pod, []string{a, class, domain, template, held}, "block nvlink/channel-taken" + field},
 		"another channel is free":     {pod, []string{a, b, class, domain, template, held}, ""},
 		"a set that fits":             {set(1, 2, ""), []string{a, b, class, domain, grove}, ""},
 		"replicas add up":             {set(3, 1, ""), []string{a, b, class, domain, grove}, "block nvlink/too-few-nodes" + field},
-		"two partitions":              {set(1, 2, ""), []string{a, apart, class, domain, grove}, "warn nvlink/partitions" + field},
-		"an affinity keeps them":      {set(1, 2, affinity), []string{a, apart, class, domain, grove}, ""},
+		"two partitions":              {set(1, 2, ""), []string{a, apart, c, class, domain, grove}, "warn nvlink/partitions" + field},
+		"an affinity keeps them":      {set(1, 2, affinity), []string{a, apart, c, class, domain, grove}, ""},
+		"no partition is that large":  {set(1, 2, affinity), []string{a, apart, class, domain, grove}, "block nvlink/partitions" + field},
+		"nor without an affinity":     {set(1, 2, ""), []string{a, apart, class, domain, grove}, "warn nvlink/partitions" + field},
+		"a clique's topology":         {strings.Replace(set(1, 2, ""), "name: worker,", "name: worker, topologyConstraint: {packDomain: rack},", 1), []string{a, apart, c, class, domain, grove}, ""},
+		"cliques pinned apart":        {pinnedApart, []string{a, apart, c, class, domain, grove}, "warn nvlink/partitions" + field},
 		"each replica by itself":      {set(2, 1, ""), []string{a, apart, class, domain, grove}, ""},
 		"a channel beside Grove's":    {set(1, 1, claims), []string{a, class, domain, template, grove}, "block nvlink/two-channels" + field},
 		"a claim for other devices":   {strings.Replace(pod, "Name: d", "Name: gpus", 1), []string{node("a", "1")}, ""},

@@ -3,16 +3,9 @@ package nvlink
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -66,7 +59,7 @@ func checkEnoughNodes(s *subject) []rules.Decision {
 	}
 	if need <= int64(len(nodes)) && d.first {
 		need, which = d.total, "in the cluster"
-		nodes = slices.DeleteFunc(slices.Sorted(maps.Keys(s.channels().byNode)), func(node string) bool { return !s.hasFreeChannel(node) })
+		nodes = s.nodesWithFreeChannel()
 	}
 	if need <= int64(len(nodes)) {
 		return nil
@@ -77,90 +70,4 @@ func checkEnoughNodes(s *subject) []rules.Decision {
 		Summary: fmt.Sprintf("Not all pods can start: %s (%s).", cause, phrase.Few(nodes)),
 		Fix:     fmt.Sprintf("Use at most %s in %s, with more GPUs each, or add nodes that run NVIDIA's DRA driver.", phrase.Count(len(nodes), "such pod"), s.Author()),
 	}}
-}
-
-var partitions = rules.Rule{
-	ID: "nvlink/partitions", Stage: rules.Place, Kinds: onPods, Run: inCluster(checkPartitions),
-	Reads: []rules.Read{{Kind: kinds.Pod, Fields: []string{"spec.affinity"}}},
-	Doc: "The pods of one ComputeDomain can land, or have landed, in different NVLink partitions or outside any. " +
-		"Only nodes with the same " + partitionLabel + " label reach each other over NVLink, and enrolment adds no affinity for it.",
-}
-
-func checkPartitions(s *subject) []rules.Decision {
-	nodes, verb := s.feasible(), "can land"
-	switch {
-	case s.template == "":
-		return nil
-	case s.Operation == rules.Stored:
-		nodes, verb = s.nodesOfDomain(), "are"
-	case s.demand().inDomain < 2:
-		return nil
-	}
-	byPartition := s.partitionsOf(nodes)
-	outside := byPartition[""]
-	decision := rules.Decision{
-		Outcome: rules.Warn, Field: s.field,
-		Fix: fmt.Sprintf("Give the pods of %s a required pod affinity to each other with the topologyKey %s.", s.Author(), partitionLabel),
-	}
-	switch {
-	case len(nodes) < 2 || (len(byPartition) < 2 && outside == nil) || (s.Operation != rules.Stored && s.keptTogether() && len(outside) < len(nodes)):
-		return nil
-	case len(byPartition) == 1:
-		decision.Summary = fmt.Sprintf("The pods of its ComputeDomain %s only on nodes outside any NVLink partition, where the claim succeeds but brings no channel. None of %s has the label %s.",
-			verb, phrase.Few(outside), partitionLabel)
-		decision.Fix = "Run them on nodes that have that label, or do without multi-node NVLink."
-	default:
-		var parts []string
-		for _, partition := range slices.Sorted(maps.Keys(byPartition)) {
-			parts = append(parts, fmt.Sprintf("%s (%s)", cmp.Or(partition, "no partition"), phrase.Few(byPartition[partition])))
-		}
-		decision.Summary = fmt.Sprintf("The pods of its ComputeDomain %s in different NVLink partitions, between which there is no NVLink: %s.", verb, phrase.Few(parts))
-	}
-	if s.placed() {
-		decision.Headline = "has no NVLink to some of its peers: they are not in one " + partitionLabel + " partition"
-	}
-	return []rules.Decision{decision}
-}
-
-func (s *subject) partitionsOf(nodes []string) map[string][]string {
-	fleet := rules.Memo(s, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(s.Cluster) })
-	byPartition := map[string][]string{}
-	for _, name := range nodes {
-		if node := fleet.Node(name); node != nil {
-			byPartition[node.Labels[partitionLabel]] = append(byPartition[node.Labels[partitionLabel]], name)
-		}
-	}
-	return byPartition
-}
-
-// nodesOfDomain returns the nodes of the placed pods that share the pod's claim template.
-func (s *subject) nodesOfDomain() []string {
-	type key string
-	namespace := s.Object.GetNamespace()
-	return rules.Memo(s, key(namespace), func() map[string][]string {
-		byTemplate := map[string][]string{}
-		pods, _ := s.Cluster.List(cluster.Query{Kind: kinds.Pod, Namespace: namespace})
-		for _, pod := range pods {
-			node, phase := fieldpath.String(pod.Object, "spec.nodeName"), fieldpath.String(pod.Object, "status.phase")
-			for _, entry := range fieldpath.List(pod.Object, claimsField) {
-				if template := fieldpath.String(entry, "resourceClaimTemplateName"); node != "" && phase != "Succeeded" && phase != "Failed" {
-					byTemplate[template] = append(byTemplate[template], node)
-				}
-			}
-		}
-		return byTemplate
-	})[s.template]
-}
-
-// keptTogether reports whether the pod has an affinity for the partition, or its set leaves that to a topology-aware scheduler.
-func (s *subject) keptTogether() bool {
-	if affinity := s.Pod().Spec.Affinity; affinity != nil && affinity.PodAffinity != nil &&
-		slices.ContainsFunc(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(t corev1.PodAffinityTerm) bool { return t.TopologyKey == partitionLabel }) {
-		return true
-	}
-	if s.Root().Get("spec.template.topologyConstraint") == nil {
-		return false
-	}
-	s.Assume("A PodCliqueSet's topologyConstraint is not modelled, and is taken to keep its pods in one NVLink partition.")
-	return true
 }
