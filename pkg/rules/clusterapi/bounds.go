@@ -132,7 +132,7 @@ func explainOwner(pass *rules.Pass, w *worker) []rules.Decision {
 	}
 	if !w.isEntry() && pass.Operation == rules.Stored {
 		group := nodegroup.Of(pass.Object)
-		if decision.Headline = state; bounds.Autoscaled() {
+		if decision.Headline = state; bounds.Autoscaled() && !paused {
 			decision.Headline += fmt.Sprintf(", and has %d", group.Replicas)
 		}
 		if labels := group.GetLabels(); labels[deployments.label]+labels[pools.label] != "" {

@@ -31,7 +31,7 @@ func System() rules.System {
 		fieldTypes, defaultReplicas,
 		notInRelease, featureGate, negativeReplicas, classLookup, workerClassExists, exclusion, classUpdate,
 		shrink, undoesAutoscaler, badBounds, outsideBounds, misplacedBounds, scaleFromZero, gpuCapacity, templateGap, acceleratorLabel,
-		sizeOwner, templateNode,
+		ignoredGroup, sizeOwner, templateNode,
 	}}
 }
 

@@ -159,6 +159,9 @@ var templateNode = rules.Rule{
 			return nil
 		}
 		decision := decide(rules.Note, "", "", "The autoscaler tries pending pods on this node, %s.", template.Origin())
+		if _, paused := group.Annotations[nodegroup.PausedKey]; paused {
+			decision.Summary = fmt.Sprintf("Once the group is no longer paused, the autoscaler tries pending pods on this node, %s.", template.Origin())
+		}
 		if template.CopyOf == "" && group.Replicas > 0 {
 			decision.Summary += " While the group has a healthy node, it takes a copy of that instead."
 		}

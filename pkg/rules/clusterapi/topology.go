@@ -19,16 +19,31 @@ func reconciled(pass *rules.Pass, class *unstructured.Unstructured) bool {
 	if pass.Management.IsInput(cluster.RefOf(class)) {
 		return true
 	}
-	conditions, wanted := "status.conditions", "VariablesReady"
-	if !pass.Has(servesV1beta2) {
-		wanted = "VariablesReconciled"
-	} else if !isV1beta2(class) {
-		conditions = "status.v1beta2.conditions"
-	}
-	return max(class.GetGeneration(), 1) == fieldpath.IntOr(class.Object, "status.observedGeneration", 0) &&
-		slices.ContainsFunc(fieldpath.List(class.Object, conditions), func(condition any) bool {
+	holds := func(conditions, wanted string) bool {
+		return slices.ContainsFunc(fieldpath.List(class.Object, conditions), func(condition any) bool {
 			return fieldpath.String(condition, "type") == wanted && fieldpath.String(condition, "status") != "False"
 		})
+	}
+	switch {
+	case max(class.GetGeneration(), 1) != fieldpath.IntOr(class.Object, "status.observedGeneration", 0):
+		return false
+	case isV1beta2(class):
+		return holds("status.conditions", "VariablesReady")
+	case pass.Has(servesV1beta2) && (fieldpath.Get(class.Object, "status.v1beta2.conditions") != nil || !mayRunOlder(pass)):
+		return holds("status.v1beta2.conditions", "VariablesReady")
+	}
+	return holds("status.conditions", "VariablesReconciled")
+}
+
+// mayRunOlder reports whether a status may come from a manager before v1.11.0, as in the preview of an upgrade.
+// The newer manager would add its own condition at once.
+func mayRunOlder(pass *rules.Pass) bool {
+	running, _, _ := detect(pass.Management)
+	if _, versioned := rules.SemanticOrder(running); versioned {
+		return !servesV1beta2.In(running)
+	}
+	// With no manager to go by, the doubt is granted only where the verdict does not depend on it.
+	return pass.Has(usesUnreconciled)
 }
 
 // usableClass returns the class that admission checks a Cluster against, or nil.
@@ -136,6 +151,16 @@ func describeKeys(keys []string) string {
 	return "the autoscaler's min-size and max-size annotations"
 }
 
+// toAutoscaler is the fix that hands an entry's size over. With one annotation, that size would become 1.
+func toAutoscaler(w *worker) string {
+	for _, key := range []string{nodegroup.MinKey, nodegroup.MaxKey} {
+		if _, present := w.annotations[key]; !present {
+			return "Remove replicas and add the " + nodegroup.Short(key) + " annotation, so that the autoscaler sizes the group; with only one, an unset size becomes 1."
+		}
+	}
+	return "Remove replicas and keep both annotations, so that the autoscaler sizes the group."
+}
+
 var exclusion = rules.Rule{
 	ID: "cluster-api/replicas-and-autoscaler", Stage: rules.Validate, Kinds: onClusters, Run: checkExclusion,
 	Doc: "From v1.8.0, an entry of a topology's machineDeployments cannot have both replicas and one of the autoscaler's size annotations. " +
@@ -151,12 +176,12 @@ func checkExclusion(pass *rules.Pass) (decisions []rules.Decision) {
 		denial := rules.Decision{Outcome: rules.Deny, Field: w.namedReplicasField(), Edits: []rules.Edit{{Field: w.replicasField}}}
 		if len(own) > 0 {
 			denial.Summary = fmt.Sprintf("Worker group %s has both replicas and %s.", w.name, describeKeys(own))
-			denial.Fix = "Remove replicas and keep both annotations, so that the autoscaler sizes the group. For a fixed size, remove the annotations."
+			denial.Fix = toAutoscaler(w) + " For a fixed size, remove the annotations."
 			decisions = append(decisions, denial)
 		}
 		if len(inherited) > 0 {
 			denial.Summary = fmt.Sprintf("Worker group %s has replicas, and its worker class %s has %s.", w.name, w.className, describeKeys(inherited))
-			denial.Fix = "Remove replicas, so that the autoscaler sizes the group. For a fixed size, use another worker class or edit this one."
+			denial.Fix = toAutoscaler(w) + " For a fixed size, use another worker class or edit this one."
 			denial.Because = []rules.Evidence{rules.Fact(classOf(pass, pass.Object), "has them at "+w.class.metadata+".annotations")}
 			decisions = append(decisions, denial)
 		}
@@ -172,7 +197,13 @@ var classUpdate = rules.Rule{
 }
 
 func checkClassUsers(pass *rules.Pass) (decisions []rules.Decision) {
-	if pass.Cluster.Local() || gateOff(pass, topologyGate) != nil || !pass.Has(excludesReplicas) {
+	if gateOff(pass, topologyGate) != nil || !pass.Has(excludesReplicas) {
+		return nil
+	}
+	if pass.Management.Local() {
+		if slices.ContainsFunc(workerClasses(pass.Object), func(c *workerClass) bool { return c.list == deployments && len(nodegroup.SizeKeys(c.annotations)) > 0 }) {
+			pass.Assume("Stored Clusters were not checked: one that sets replicas on a worker class with size annotations blocks an update of its ClusterClass.")
+		}
 		return nil
 	}
 	query := cluster.Query{Kind: clusterKind}
@@ -181,12 +212,16 @@ func checkClassUsers(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	users, complete := pass.Management.List(query)
 	for _, user := range users {
-		if classOf(pass, user) != cluster.RefOf(pass.Object) {
+		stored, presence := pass.Management.Stored(cluster.RefOf(user))
+		if presence != cluster.Found {
 			continue
 		}
-		if _, presence := pass.Management.Stored(cluster.RefOf(user)); presence == cluster.Found {
-			decisions = append(decisions, brokenEntries(pass, user)...)
+		broken := brokenEntries(pass, user)
+		if len(broken) == 0 && pass.Operation == rules.Update && len(brokenEntries(pass, stored)) > 0 {
+			broken = append(broken, decide(rules.Warn, "spec.workers", fmt.Sprintf("Apply %s before this class. If it hands a size over, give its entry both size annotations.", cluster.RefOf(user)),
+				"The update passes only once %s is applied: as it is stored, that Cluster would have both replicas and a size annotation.", cluster.RefOf(user)))
 		}
+		decisions = append(decisions, broken...)
 	}
 	if !complete && pass.Operation == rules.Update {
 		decisions = append(decisions, decide(rules.Unknown, "spec.workers", pass.HowToSupply(),
@@ -196,6 +231,9 @@ func checkClassUsers(pass *rules.Pass) (decisions []rules.Decision) {
 }
 
 func brokenEntries(pass *rules.Pass, user *unstructured.Unstructured) (decisions []rules.Decision) {
+	if classOf(pass, user) != cluster.RefOf(pass.Object) {
+		return nil
+	}
 	ref := cluster.RefOf(user)
 	for _, w := range entries(user, pass.Object) {
 		own, inherited := w.conflicts(pass)

@@ -25,7 +25,7 @@ func System() rules.System {
 	return rules.System{Rules: []rules.Rule{{
 		ID: "autoscaler/scale-up", Stage: rules.Scale, Kinds: []schema.GroupKind{kinds.Pod}, Run: scaleUp,
 		Reads: append(nodegroup.Reads(),
-			rules.Read{Kind: kinds.Deployment, Everywhere: true, Extract: flagsAlone},
+			nodegroup.ScalerRead(),
 			rules.Read{Kind: kinds.DaemonSet, Everywhere: true, Templates: []string{"spec.template"}},
 			rules.Read{Kind: kinds.Pod, Fields: []string{
 				"spec.priority", "spec.schedulingGates", "status.nominatedNodeName", "status.conditions[*].type", "status.conditions[*].status", "status.conditions[*].reason",
@@ -90,6 +90,9 @@ func scaleUp(pass *rules.Pass) []rules.Decision {
 	switch cause := best.group.GetName() + " " + best.reason; {
 	case best.rank == grows:
 		welcome(pass, &decision, answers)
+		if scaler.unread == nil {
+			warnOfShortfall(pass, &decision, answers)
+		}
 	case best.rank == unsure:
 		decision.Outcome, decision.Summary = rules.Unknown, "Whether a node will come is unknown: "+cause+"."
 	case scaler.unread != nil:

@@ -40,6 +40,8 @@ func autoscaler(flag string) string {
 
 func TestScaleUp(t *testing.T) {
 	join, fitting := ruletest.Join, group("h100", gpus, 0)
+	withTemplate := join(strings.Replace(fitting, "spec: {", "spec: {template: {spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Metal3MachineTemplate, name: h100}}}, ", 1),
+		"{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: Metal3MachineTemplate, metadata: {name: h100, namespace: fleet}}")
 	for name, tc := range map[string]struct {
 		pod, cluster string
 		outcome      rules.Outcome
@@ -60,6 +62,7 @@ func TestScaleUp(t *testing.T) {
 		"a taint":               {"", group("h100", gpus+capacity+"taints: 'gpu=yes:NoSchedule'", 0), rules.Block, "taint gpu=yes"},
 		"a missing label":       {"nodeSelector: {zone: a}", fitting, rules.Block, "lacks zone=a"},
 		"an annotated label":    {"nodeSelector: {zone: a}", group("h100", gpus+capacity+"labels: 'x,zone=a'", 0), rules.Note, "can grow"},
+		"a blank system label":  {"nodeSelector: {kubernetes.io/os: linux}", withTemplate, rules.Block, "no status.nodeInfo"},
 		"a cache label":         {"nodeSelector: {fluid.io/s-ml-data: 'true'}", join(group("h100", bounds, 1), full), rules.Block, "a new node never has"},
 		"DaemonSets take room":  {"", join(fitting, daemonSet), rules.Block, "beside its system pods"},
 		"an expendable pod":     {"priority: -11", fitting, rules.Block, "cutoff"},
@@ -85,6 +88,46 @@ func TestGatedPodDoesNotCount(t *testing.T) {
 	for _, decision := range result.Decisions {
 		if decision.Rule == "autoscaler/scale-up" {
 			t.Errorf("unexpected: %s", decision.Summary)
+		}
+	}
+}
+
+func TestMorePodsThanTheGroupGrowsFor(t *testing.T) {
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: train, namespace: ml}, spec: {parallelism: %d,
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: train, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}`
+	for pods, want := range map[int]string{8: "should add a node", 9: "at most 8 of 9 pods"} {
+		result := ruletest.Case{Input: fmt.Sprintf(job, pods), Cluster: ruletest.Join(node, group("h100", gpus, 0))}.Run(t)
+		if summary := ruletest.Decision(t, result, "autoscaler/scale-up").Summary; !strings.Contains(summary, want) {
+			t.Errorf("%d pods: %q lacks %q", pods, summary, want)
+		}
+	}
+}
+
+func TestIgnoredGroups(t *testing.T) {
+	const ignored = "warn cluster-api/ignored-group metadata.annotations[" + size + "max-size]"
+	spoiler := group("cpu", size+"min-size: '1'", 1)
+	labelled := strings.Replace(group("cpu", machine, 0), "annotations:", "labels: {scaled: here}, annotations:", 1)
+	for name, tc := range map[string]struct {
+		others string
+		want   []string
+	}{
+		"no autoscaler in view":     {node, nil},
+		"a sibling's bad bounds":    {spoiler, []string{ignored}},
+		"another cluster's":         {strings.Replace(spoiler, "prod", "test", 1), nil},
+		"one autoscaler for both":   {ruletest.Join(strings.Replace(spoiler, "prod", "test", 1), autoscaler("--max-nodes-total=9")), []string{ignored}},
+		"only a sibling discovered": {ruletest.Join(labelled, autoscaler("--node-group-auto-discovery=clusterapi:scaled=here")), []string{ignored}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ruletest.Expect(t, ruletest.Case{Cluster: ruletest.Join(group("h100", gpus, 0), tc.others)}.Stored(t), tc.want...)
+		})
+	}
+}
+
+func TestACopiedCacheLabelMisleadsTheAutoscaler(t *testing.T) {
+	for label, want := range map[string]bool{"fluid.io/s-ml-data": true, "fluid.io/s-ml-other": false} {
+		result := ruletest.Case{Input: pod("nodeSelector: {" + label + ": 'true'}"), Cluster: ruletest.Join(node, group("h100", bounds, 1), full)}.Run(t)
+		if fix := ruletest.Decision(t, result, "autoscaler/scale-up").Fix; strings.Contains(fix, "in vain") != want {
+			t.Errorf("%s: fix %q", label, fix)
 		}
 	}
 }

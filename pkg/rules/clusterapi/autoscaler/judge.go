@@ -112,10 +112,10 @@ func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
 
 func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query fit.Query) answer {
 	switch {
-	case !a.discovers(g.Group):
-		return g.answer(unmanaged, "", "matches no %s flag of the autoscaler", discoveryFlag)
+	case !a.Discovers(g.Group):
+		return g.answer(unmanaged, "", "matches no %s flag of the autoscaler", nodegroup.DiscoveryFlag)
 	case g.bounds.Fault != "":
-		return g.answer(misdescribed, boundsFix(g), "has bad bounds: %s", g.bounds.Fault)
+		return g.answer(misdescribed, g.BoundsFix(), "has bad bounds: %s", g.bounds.Fault)
 	case len(nodegroup.SizeKeys(g.Annotations)) == 0:
 		return g.answer(unmanaged, "", "has no size annotations, so it is not autoscaled")
 	case g.bounds.Max == 0:
@@ -139,25 +139,21 @@ func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query fit.Query) ans
 	return tried
 }
 
-func boundsFix(g *group) string {
-	return "Set both size annotations on " + g.Home() + " to integers, with 0 <= min-size <= max-size."
-}
-
 func (a *autoscaler) whyClosed(pass *rules.Pass, g *group, pod *corev1.Pod) (why, fix string) {
 	_, paused := g.Annotations[nodegroup.PausedKey]
-	cutoff, most := a.number(cutoffFlag, defaultCutoff), a.number(maxNodesFlag, 0)
+	cutoff, most := a.Number(nodegroup.CutoffFlag, defaultCutoff), a.Number(nodegroup.MaxNodesFlag, 0)
 	switch {
 	case pod.Spec.Priority != nil && int64(*pod.Spec.Priority) < cutoff:
 		return fmt.Sprintf("does not grow for a priority of %d, which is below the autoscaler's cutoff of %d", *pod.Spec.Priority, cutoff),
 			"Give the pods of " + pass.Author() + " a higher priority class."
-	case a.spoiler != nil:
-		return fmt.Sprintf("cannot grow while the bad bounds of %s stop the autoscaler for all groups: %s", a.spoiler.GetName(), a.spoiler.bounds.Fault), boundsFix(a.spoiler)
+	case a.Spoiler != nil:
+		return "cannot grow while " + a.Spoiled(), a.Spoiler.BoundsFix()
 	case paused:
 		return "is paused", "Remove the annotation " + nodegroup.PausedKey + " from " + g.Home() + "."
 	case g.Replicas >= g.bounds.Max:
 		return fmt.Sprintf("is at its maximum, %d of %d", g.Replicas, g.bounds.Max), "Raise the annotation " + nodegroup.MaxKey + " on " + g.Home() + "."
 	case most > 0 && int64(len(nodegroup.Fleet(pass).Nodes)) >= most:
-		return fmt.Sprintf("cannot grow past the autoscaler's %s of %d", maxNodesFlag, most), "Have an administrator raise that flag."
+		return fmt.Sprintf("cannot grow past the autoscaler's %s of %d", nodegroup.MaxNodesFlag, most), "Have an administrator raise that flag."
 	}
 	return "", ""
 }
@@ -201,6 +197,14 @@ func holdsForRealNodes(node *corev1.Node) func(fit.Failure) bool {
 	}
 }
 
+// blankLabel picks the failures on the labels that a machine template without nodeInfo leaves empty.
+func blankLabel(node *corev1.Node) func(fit.Failure) bool {
+	return func(f fit.Failure) bool {
+		key := f.Requirement.Key
+		return (key == corev1.LabelOSStable || key == corev1.LabelArchStable) && node.Labels[key] == ""
+	}
+}
+
 func (g *group) withClaims() answer {
 	const fix = "Look at the pod's TriggeredScaleUp and NotTriggerScaleUp events."
 	switch {
@@ -228,6 +232,12 @@ func (g *group) misfit(pass *rules.Pass, failures []fit.Failure) answer {
 	switch first := failures[0]; {
 	case slices.ContainsFunc(failures, func(f fit.Failure) bool { return strings.HasPrefix(f.Requirement.Key, cacheLabels) }):
 		result.fix = "Do not require the cache in " + pass.Author() + ", or run cache workers on nodes that fit the pod."
+		if g.misledByCopy(failures) {
+			result.fix += " Until then the autoscaler may start machines in vain: it goes by node " + g.template.CopyOf + ", which has that label."
+		}
+	case built && slices.ContainsFunc(failures, blankLabel(g.template.Node)):
+		result = g.answer(misdescribed, fmt.Sprintf("Add %s=linux and %s=ARCH to the annotation %s on %s.", corev1.LabelOSStable, corev1.LabelArchStable, nodegroup.LabelsKey, g.Home()),
+			"is at zero, and as its machine template has no status.nodeInfo, the node that the autoscaler imagines for it %s", phrase.And(reasons))
 	case built && lacksGPUs && fault != "":
 		result = g.answer(misdescribed, fmt.Sprintf("Add the annotation %s: %s to %s.", key, value, g.Home()), "is at zero, and %s", fault)
 	case built && lacksGPUs:
@@ -239,6 +249,14 @@ func (g *group) misfit(pass *rules.Pass, failures []fit.Failure) answer {
 	}
 	result.failures = len(failures)
 	return result
+}
+
+// misledByCopy reports whether all that a new node lacks are labels of the real node that the autoscaler copies.
+func (g *group) misledByCopy(failures []fit.Failure) bool {
+	i := slices.IndexFunc(g.template.Members, func(node *corev1.Node) bool { return node.Name == g.template.CopyOf })
+	return i >= 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, func(f fit.Failure) bool {
+		return !strings.HasPrefix(f.Requirement.Key, cacheLabels) || g.template.Members[i].Labels[f.Requirement.Key] == ""
+	})
 }
 
 func reason(failure fit.Failure) string {

@@ -23,9 +23,7 @@ const (
 	MaxKey         = APIGroup + "/cluster-api-autoscaler-node-group-max-size"
 	PausedKey      = APIGroup + "/paused"
 	ClusterNameKey = APIGroup + "/cluster-name"
-	// ClusterNamespaceKey is an annotation of nodes.
-	ClusterNamespaceKey = APIGroup + "/cluster-namespace"
-	CapacityPrefix      = "capacity.cluster-autoscaler.kubernetes.io/"
+	CapacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
 	// DeploymentLabel and PoolLabel name the entry of a topology from which a group is made.
 	DeploymentLabel = "topology." + APIGroup + "/deployment-name"
 	PoolLabel       = "topology." + APIGroup + "/pool-name"
@@ -93,6 +91,11 @@ func (g Group) Home() string {
 		return fmt.Sprintf("entry %s in the topology of Cluster %s/%s", entry, g.GetNamespace(), g.ClusterName())
 	}
 	return cluster.RefOf(g.Unstructured).String()
+}
+
+// BoundsFix is the remedy for the group's bad bounds.
+func (g Group) BoundsFix() string {
+	return "Set both size annotations on " + g.Home() + " to integers, with 0 <= min-size <= max-size."
 }
 
 // SizeKeys returns the size annotations that are present.

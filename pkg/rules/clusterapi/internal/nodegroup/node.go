@@ -91,7 +91,7 @@ func (g Group) members(pass *rules.Pass) (members []*corev1.Node) {
 
 // Serves reports whether a node's annotations name the group's cluster.
 func (g Group) Serves(node *corev1.Node) bool {
-	return node.Annotations[ClusterNameKey] == g.ClusterName() && cmp.Or(node.Annotations[ClusterNamespaceKey], g.GetNamespace()) == g.GetNamespace()
+	return node.Annotations[ClusterNameKey] == g.ClusterName() && cmp.Or(node.Annotations[APIGroup+"/cluster-namespace"], g.GetNamespace()) == g.GetNamespace()
 }
 
 // fresh copies a node as a new one of the group would start.

@@ -1,0 +1,43 @@
+package autoscaler
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+)
+
+// headroom is an upper bound of how many such pods the group's further nodes hold.
+func (g *group) headroom(needs fit.Amounts) int64 {
+	allocatable := g.template.Node.Status.Allocatable
+	offers, perNode := fit.AmountsOf(allocatable), allocatable.Pods().Value()
+	for _, need := range needs {
+		perNode = min(perNode, offers.Of(need.Resource)/need.Value)
+	}
+	return min(perNode, math.MaxInt32) * min(g.bounds.Max-g.Replicas, math.MaxInt32)
+}
+
+// warnOfShortfall turns the promise of a node into a warning if the groups stop growing before a new workload's pods all have one.
+func warnOfShortfall(pass *rules.Pass, decision *rules.Decision, answers []answer) {
+	if pass.Result.Count == nil || pass.Root().Operation != rules.Create {
+		return
+	}
+	count, room, needs := *pass.Result.Count, int64(0), fit.AmountsOf(fit.Requests(queryOf(pass).Pod))
+	for _, each := range answers {
+		switch each.rank {
+		case unsure:
+			return
+		case grows:
+			if room += each.group.headroom(needs); room >= count {
+				return
+			}
+		}
+	}
+	cause := fmt.Sprintf("the autoscaler can add nodes for at most %d of %s", room, phrase.Count(count, "pod"))
+	decision.Outcome, decision.Headline = rules.Warn, state(pass)+", and "+cause
+	decision.Summary = fmt.Sprintf("Not all pods get a new node: %s before it reaches max-size.", cause)
+	decision.Fix = fmt.Sprintf("Raise the annotation %s on %s, or run fewer pods.", nodegroup.MaxKey, answers[0].group.Home())
+}
