@@ -77,12 +77,13 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	var denied, changed error
 	if err := j.print(printer, j.engine.Results(), func(root *rules.Result) {
 		for result := range root.All() {
-			if result.Verdict == rules.Denied {
+			switch {
+			case result.Verdict == rules.Denied:
 				denied = errReported
-			} else if render.Changed(result) {
+			case render.Changed(result):
 				changed = errFindings
 				external.add(result.Subject, result.Before, result.After())
-			} else if result.Server != nil && result.Server.Object != nil {
+			case result.Server != nil && result.Server.Object != nil:
 				changed = errFindings
 			}
 		}

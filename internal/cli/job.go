@@ -117,7 +117,7 @@ func (j *job) print(printer render.Printer, results iter.Seq[*rules.Result], obs
 
 func (j *job) ending() render.Ending {
 	ending := render.Ending{Components: j.engine.Releases(), Errors: j.faults}
-	ending.Notes, ending.Unread = append(j.notes, j.engine.Notes()...), j.engine.Unread()
+	ending.Notes, ending.Unread = slices.Concat(j.notes, j.engine.Notes()), j.engine.Unread()
 	return ending
 }
 

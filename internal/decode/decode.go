@@ -48,13 +48,13 @@ func Types[T any](pass *rules.Pass) []rules.Decision {
 // Decide words one fault: a denial, or for a null a note.
 func Decide(pass *rules.Pass, fault shape.Fault) rules.Decision {
 	decision := rules.Decision{Outcome: rules.Deny, Field: fault.Field, Edits: []rules.Edit{{Field: fault.Field}}}
-	switch {
-	case fault.Problem == shape.Null:
+	switch fault.Problem {
+	case shape.Null:
 		return rules.Decision{
 			Outcome: rules.Note, Field: fault.Field,
 			Summary: fmt.Sprintf("%s is null where %s belongs, so it counts as absent.", fault.Field, fault.Want),
 		}
-	case fault.Problem == shape.UnknownField:
+	case shape.UnknownField:
 		decision.Summary = fmt.Sprintf("%s is not a field of %s, and kubectl asks for strict validation.", fault.Field, pass.Kind.Kind)
 		decision.Fix = "Remove it, or check its indentation."
 		if fault.Want != "" {

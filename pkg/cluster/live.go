@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -120,7 +120,7 @@ func (l *Live) Get(ref Ref, version string) (*unstructured.Unstructured, Presenc
 	if presence != Found {
 		return nil, presence
 	}
-	if len(path.IsValidPathSegmentName(ref.Name)) > 0 || len(path.IsValidPathSegmentName(ref.Namespace)) > 0 {
+	if len(content.IsPathSegmentName(ref.Name)) > 0 || len(content.IsPathSegmentName(ref.Namespace)) > 0 {
 		return nil, Absent
 	}
 	resource, served := l.resource(ref.Kind, version)

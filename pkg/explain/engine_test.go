@@ -132,3 +132,14 @@ func TestAnUpgradeThatRefusesUpdates(t *testing.T) {
 		t.Errorf("a release that changes nothing:\n%s", diff)
 	}
 }
+
+func TestAnUpgradeThatTakesNVLink(t *testing.T) {
+	const set = `{apiVersion: grove.io/v1alpha1, kind: PodCliqueSet, metadata: {name: llm, namespace: ml}, spec: {replicas: 1, template: {cliques: [
+		{name: worker, spec: {roleName: worker, replicas: 2, podSpec: {containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 4}}}]}}}]}}}`
+	automatic, grouped := ruletest.Case{Input: set, Assume: "grove=v0.1.0-alpha.8"}.Run(t), ruletest.Case{Input: set, Assume: "grove=main"}.Run(t)
+	for verb, difference := range map[string]*explain.Difference{"loses": explain.Compare(automatic, grouped), "gains": explain.Compare(grouped, automatic)} {
+		if want := "After the upgrade, PodCliqueSet ml/llm " + verb + " multi-node NVLink for clique worker."; difference == nil || difference.Summary != want {
+			t.Errorf("want %q, got %+v", want, difference)
+		}
+	}
+}

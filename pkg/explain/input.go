@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -59,7 +60,7 @@ func sentence(text string) string {
 func lossyFile(r *run, _ *rules.Pass) (decisions []rules.Decision) {
 	for _, warning := range r.file.Warnings {
 		decisions = append(decisions, rules.Decision{
-			Outcome: rules.Warn, Field: warning.Field, Line: warning.Line, Summary: sentence(warning.Message), Fix: sentence(warning.Fix),
+			Outcome: rules.Warn, Field: warning.Field, Line: warning.Line, Summary: sentence(warning.Message), Fix: sentence(phrase.Capital(warning.Fix)),
 		})
 	}
 	return decisions

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -78,6 +79,15 @@ func findingsOnlyIn(result, other *rules.Result, change, label string) (changes 
 	return changes
 }
 
+func grantedOnlyIn(result, other *rules.Result) (grants []string) {
+	for _, d := range result.Decisions {
+		if d.Grants != "" && !slices.ContainsFunc(other.Decisions, func(o rules.Decision) bool { return o.Grants == d.Grants }) {
+			grants = append(grants, d.Grants)
+		}
+	}
+	return grants
+}
+
 func objectChanges(today, upgraded *rules.Result) (changes []Change) {
 	before := map[rules.Subject]*rules.Result{}
 	for each := range today.All() {
@@ -136,6 +146,12 @@ func (d *Difference) answer() string {
 		return fmt.Sprintf("%s is no longer denied", subject)
 	case slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Type == FindingAdded && c.Decision == d.Upgraded.Lead }):
 		return strings.TrimSuffix(d.Upgraded.Summary, ".")
+	}
+	if lost := grantedOnlyIn(d.Today, d.Upgraded); len(lost) > 0 {
+		return fmt.Sprintf("%s loses %s", subject, phrase.Few(lost))
+	}
+	if gained := grantedOnlyIn(d.Upgraded, d.Today); len(gained) > 0 && first.Type != FindingAdded {
+		return fmt.Sprintf("%s gains %s", subject, phrase.Few(gained))
 	}
 	if i := slices.IndexFunc(d.Changes, func(c Change) bool { return c.Decision == nil }); i >= 0 && first.Type != FindingAdded {
 		first = d.Changes[i]

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -48,7 +49,7 @@ func (d *document) sourceLine(number int) (line []byte) {
 // not from the text, so no comment and no part of a neighbouring value comes with it.
 func maskedEntry(node *yaml.Node, path []string, line int) string {
 	for key, value := range entries(node) {
-		below := append(path, key.Value)
+		below := slices.Concat(path, []string{key.Value})
 		switch {
 		case key.Line != line:
 			if value.Anchor == "" && (len(path) == 0 || len(path) == 1 && path[0] == "metadata") {

@@ -69,6 +69,8 @@ type Decision struct {
 	// Leads marks the root cause, which takes the first line from all but a denial.
 	// Of several, the latest wins.
 	Leads bool `json:"-"`
+	// Grants names a capability that the object gets, so that the preview of an upgrade can tell its loss.
+	Grants string `json:"-"`
 	// Edits are the fix as changes to the object, where it is one.
 	Edits []Edit `json:"-"`
 	// ModelsCRD is copied from the rule.

@@ -39,21 +39,20 @@ type screen struct {
 
 func (s *screen) Terminal() render.Terminal { return s.terminal }
 
-// runOn returns what a command line writes to standard output, and its exit code.
-func runOn(t *testing.T, terminal render.Terminal, args ...string) (string, int) {
+// runOn returns what a command line writes to standard output.
+func runOn(t *testing.T, terminal render.Terminal, args ...string) string {
 	t.Helper()
 	out, errOut := &screen{terminal: terminal}, &screen{}
-	code := cli.Main(t.Context(), "test", args, genericiooptions.IOStreams{In: &bytes.Buffer{}, Out: out, ErrOut: errOut})
+	cli.Main(t.Context(), "test", args, genericiooptions.IOStreams{In: &bytes.Buffer{}, Out: out, ErrOut: errOut})
 	if strings.Contains(errOut.String(), "error: ") {
 		t.Errorf("%v: %s", args, errOut)
 	}
-	return out.String(), code
+	return out.String()
 }
 
 func run(t *testing.T, args ...string) string {
 	t.Helper()
-	out, _ := runOn(t, render.Terminal{}, args...)
-	return out
+	return runOn(t, render.Terminal{}, args...)
 }
 
 func read(t *testing.T, file string) string {
@@ -95,7 +94,7 @@ func TestQuotedOutputIsTrue(t *testing.T) {
 		keepCurrent(t, page, quotedCommand.ReplaceAllStringFunc(read(t, page), func(block string) string {
 			quotes++
 			line := quotedCommand.FindStringSubmatch(block)[1]
-			out, _ := runOn(t, render.Terminal{Width: pageWidth}, strings.Fields(line)...)
+			out := runOn(t, render.Terminal{Width: pageWidth}, strings.Fields(line)...)
 			return "```console\n$ kubectl gpupolicy " + line + "\n" + out + "```"
 		}))
 	}

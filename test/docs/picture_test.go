@@ -21,7 +21,7 @@ var looks = map[string]string{
 func TestThePictureIsCurrent(t *testing.T) {
 	const margin, lineHeight, charWidth = 16, 18, 7.9
 	s := scenarios(t)[0]
-	out, _ := runOn(t, render.Terminal{Width: pageWidth, Color: true}, asking(s, s.File)...)
+	out := runOn(t, render.Terminal{Width: pageWidth, Color: true}, asking(s, s.File)...)
 	lines := strings.Split("\x1b[2m$\x1b[0m kubectl gpupolicy "+strings.Join(s.Args, " ")+"\n"+strings.TrimSpace(out), "\n")
 	styled := regexp.MustCompile("\x1b\\[([0-9]+)m([^\x1b]*)\x1b\\[0m")
 	var body strings.Builder

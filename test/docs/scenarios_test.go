@@ -25,8 +25,8 @@ func scenarios(t *testing.T) []scenario.Scenario {
 	return all
 }
 
-func asking(s scenario.Scenario, snapshot string, more ...string) []string {
-	return slices.Concat(s.Args, []string{"--snapshot", snapshot}, more)
+func asking(s scenario.Scenario, snapshot string) []string {
+	return slices.Concat(s.Args, []string{"--snapshot", snapshot})
 }
 
 // answerOf returns the first line, and the fixes that follow it.
@@ -59,13 +59,13 @@ func TestScenarios(t *testing.T) {
 				t.Errorf("want a first line with %q and a fix with %q:\n%s", s.FirstLine, s.Fix, out)
 			}
 
-			narrow, _ := runOn(t, render.Terminal{Width: 80}, asking(s, s.File)...)
+			narrow := runOn(t, render.Terminal{Width: 80}, asking(s, s.File)...)
 			for _, line := range strings.Split(narrow, "\n")[1:] {
 				if ansi.StringWidth(line) > 80 {
 					t.Errorf("too wide for 80 columns: %s", line)
 				}
 			}
-			if wide, _ := runOn(t, render.Terminal{Width: pageWidth}, asking(s, s.File)...); strings.Count(wide, "\n") > 39 {
+			if wide := runOn(t, render.Terminal{Width: pageWidth}, asking(s, s.File)...); strings.Count(wide, "\n") > 39 {
 				t.Errorf("more than one screen:\n%s", wide)
 			}
 

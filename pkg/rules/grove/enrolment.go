@@ -28,6 +28,7 @@ func explainEnrolment(pass *rules.Pass, s *set) (decisions []rules.Decision) {
 		if p.claims() && slices.ContainsFunc(s.domains(), p.sameGroup) {
 			enrolled = append(enrolled, p.clique)
 			decision.Field, decision.Summary = p.from.field(p.key), joins(s, p, samples)
+			decision.Grants = "multi-node NVLink for clique " + p.clique.name
 		} else if decision.Summary = fmt.Sprintf("Clique %s gets no multi-node NVLink: %s.", p.clique.name, whyNot(s, p)); p.template.gpus > 0 && p.from == nil {
 			unasked, unaskedPods = append(unasked, p.clique), unaskedPods+p.pods()
 		}

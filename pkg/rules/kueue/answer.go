@@ -1,8 +1,7 @@
 package kueue
 
 import (
-	"strings"
-
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -17,7 +16,7 @@ type answer struct {
 	assigned []assignment
 }
 
-func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }
+func sentence(clause string) string { return phrase.Capital(clause) + "." }
 
 func blocked(state, cause, fix string, because ...rules.Evidence) *answer {
 	return &answer{state: rules.Waits, cause: cause, Decision: rules.Decision{

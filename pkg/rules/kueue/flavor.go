@@ -166,7 +166,7 @@ var flavorDuplicateTaint = rules.Rule{
 
 var flavorSyntax = rules.Rule{
 	ID: "kueue/flavor-syntax", Stage: rules.Validate, Kinds: onFlavors,
-	Doc: "A flavor's name is a DNS subdomain, and the keys and values of its labels and taints, and the keys of its tolerations, have Kubernetes' label syntax. " +
+	Doc: "The keys and values of a flavor's labels and taints, and the keys of its tolerations, have Kubernetes' label syntax. " +
 		"The webhook checks the whole object on every update, changed or not. Up to v0.6 it also checks effects and tolerations.",
 	Run: checkFlavorSyntax,
 }

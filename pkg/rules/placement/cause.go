@@ -62,13 +62,13 @@ func (s *subject) explainNoFit(found *evaluation) rules.Decision {
 	decision.Field = conflict[len(conflict)-1].Field
 	for _, c := range conflict {
 		if from := s.originOf(c); from.addition != nil && from.addition.Cause != "" {
-			more = append(more, fmt.Sprintf("%s requires %s because of %s.", capital(from.by), c.Text, from.addition.Cause))
+			more = append(more, fmt.Sprintf("%s requires %s because of %s.", phrase.Capital(from.by), c.Text, from.addition.Cause))
 		} else if from.own {
 			decision.Field = c.Field
 		}
 	}
 	decision.Headline = s.state() + ": " + cause
-	decision.Summary = strings.TrimSpace(capital(cause) + ". " + strings.Join(more, " "))
+	decision.Summary = strings.TrimSpace(phrase.Capital(cause) + ". " + strings.Join(more, " "))
 	if !s.fleet.AllNodes {
 		decision.Outcome, decision.Fix = rules.Unknown, s.HowToSupply()
 		decision.Headline = "fits none of the nodes in view: " + cause
@@ -91,13 +91,6 @@ func (s *subject) state() string {
 		return "will not start"
 	}
 	return "will be Pending"
-}
-
-func capital(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 // wordConflict gives "no node has both 8 free GPUs and a cache of dataset imagenet".

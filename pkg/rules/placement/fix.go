@@ -60,9 +60,9 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 	case waitingHelps:
 		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator.", nil
 	case change != "" && admin != "":
-		return capital(change) + " Or an administrator can " + admin + ".", edits
+		return phrase.Capital(change) + " Or an administrator can " + admin + ".", edits
 	case change != "":
-		return capital(change), edits
+		return phrase.Capital(change), edits
 	case conflict[0].Kind == fit.Volume && conflict[0].Fault != "":
 		return fmt.Sprintf("Create or mend claim %s, or name another in %s. Once it exists, kubectl describe pvc says why it does not bind.", conflict[0].Object.Name, s.source().name), nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -29,7 +30,7 @@ func (s *subject) kubeletState() []rules.Decision {
 	blocked := func(reason, detail, fix string) []rules.Decision {
 		return []rules.Decision{{
 			Rule: notStartedRule, Outcome: rules.Block, Headline: "is placed" + on + " but does not run: " + reason,
-			Summary: strings.TrimSpace(capital(reason) + ". " + detail), Fix: fix,
+			Summary: strings.TrimSpace(phrase.Capital(reason) + ". " + detail), Fix: fix,
 		}}
 	}
 	switch {

@@ -64,7 +64,7 @@ func (s *subject) beforeScheduler() (decisions []rules.Decision, settled bool) {
 	}
 	cause := "the scheduler ignores it while it has the " + phrase.Plural(len(gates), "gate ", "gates ") + phrase.And(gates)
 	return []rules.Decision{{
-		Rule: gatedRule, Outcome: rules.Block, Field: "spec.schedulingGates", Headline: "is Pending: " + cause, Summary: capital(cause) + ".",
+		Rule: gatedRule, Outcome: rules.Block, Field: "spec.schedulingGates", Headline: "is Pending: " + cause, Summary: phrase.Capital(cause) + ".",
 		Fix: "Ask the controller that the gate is named after what it waits for. Removing a gate by hand goes behind its back.",
 	}}, true
 }
@@ -193,7 +193,7 @@ func (s *subject) fromSchedulerAlone() rules.Decision {
 		}
 		decision.Summary += "."
 		if from.addition != nil && len(from.addition.Remedies) > 0 && decision.Fix == "" {
-			decision.Fix = fmt.Sprintf("%s %s; whether a node then fits was not checked. ", capital(from.addition.Remedies[0].Action), s.source().name)
+			decision.Fix = fmt.Sprintf("%s %s; whether a node then fits was not checked. ", phrase.Capital(from.addition.Remedies[0].Action), s.source().name)
 		}
 	}
 	decision.Summary += " Which nodes meet its constraints was not checked: " + unseen + "."

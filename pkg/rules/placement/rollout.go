@@ -87,7 +87,7 @@ func (s *subject) stall(beside, alone *evaluation, deployment *unstructured.Unst
 		" only when this one is ready"
 	decision := rules.Decision{
 		Rule: rolloutRule, Outcome: rules.Block, Field: short.Field, Headline: s.state() + ": " + cause,
-		Summary: capital(cause) + ". The rollout waits for ever, while the Deployment looks available.",
+		Summary: phrase.Capital(cause) + ". The rollout waits for ever, while the Deployment looks available.",
 		Fix: fmt.Sprintf("Set maxSurge: 0 and maxUnavailable: 1 in the strategy of Deployment %s, or use type Recreate; the new pod then fits on %s. "+
 			"Either means downtime: an old pod stops before its replacement starts.", deployment.GetName(), where),
 	}

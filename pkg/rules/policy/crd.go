@@ -15,7 +15,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -142,15 +141,9 @@ func (d *definition) sentStatus(pass *rules.Pass) any {
 	return pass.Object.Object["status"]
 }
 
-// metadataFaults covers what no schema describes: the name, the labels, and embedded resources.
+// metadataFaults covers what no schema describes: the labels and embedded resources.
 func (d *definition) metadataFaults(object map[string]any) field.ErrorList {
-	metadata := field.NewPath("metadata")
-	faults := metavalidation.ValidateLabels(fieldpath.Strings(object, "metadata.labels"), metadata.Child("labels"))
-	if name := fieldpath.String(object, "metadata.name"); name != "" {
-		for _, message := range apivalidation.NameIsDNSSubdomain(name, false) {
-			faults = append(faults, field.Invalid(metadata.Child("name"), name, message))
-		}
-	}
+	faults := metavalidation.ValidateLabels(fieldpath.Strings(object, "metadata.labels"), field.NewPath("metadata", "labels"))
 	return append(faults, objectmeta.Validate(context.Background(), nil, object, d.structural, false)...)
 }
 

@@ -134,13 +134,14 @@ func (d *definition) compile(object *unstructured.Unstructured, version string) 
 func (d *definition) at(field string) *structuralschema.Structural {
 	node := d.structural
 	for _, step := range fieldpath.Split(field) {
-		if property, known := node.Properties[step]; known {
+		switch property, known := node.Properties[step]; {
+		case known:
 			node = &property
-		} else if node.Items != nil {
+		case node.Items != nil:
 			node = node.Items
-		} else if node.AdditionalProperties != nil && node.AdditionalProperties.Structural != nil {
+		case node.AdditionalProperties != nil && node.AdditionalProperties.Structural != nil:
 			node = node.AdditionalProperties.Structural
-		} else {
+		default:
 			return nil
 		}
 	}

@@ -88,7 +88,7 @@ func TestFaultsOutsideTheSchema(t *testing.T) {
 		replace bool
 		want    []string
 	}{
-		"name":                {"metadata: {name: A_b}", false, []string{"deny policy/crd metadata.name"}},
+		"name":                {"metadata: {name: A_b}", false, []string{"deny workload/name metadata.name"}},
 		"label":               {"metadata: {name: a, labels: {team: a b}}", false, []string{"deny policy/crd metadata.labels"}},
 		"embedded resource":   {"metadata: {name: a}, spec: {pod: {apiVersion: v1}}", false, []string{"deny policy/crd spec.pod.kind"}},
 		"unknown in a status": {"metadata: {name: a}, status: {phase: Done}", false, []string{"deny policy/crd status.phase"}},

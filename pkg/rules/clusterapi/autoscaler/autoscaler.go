@@ -69,12 +69,16 @@ func beyondNodes(d rules.Decision) bool {
 	return d.Outcome == rules.Block && strings.HasPrefix(d.Rule, "nvlink/") && !lacksNode(d)
 }
 
+func autoscalerOf(pass *rules.Pass) *autoscaler {
+	type key struct{}
+	return rules.Memo(pass, key{}, func() *autoscaler { return findAutoscaler(pass) })
+}
+
 func scaleUp(pass *rules.Pass) []rules.Decision {
 	if !counts(pass) {
-		return nil
+		return growForTheRest(pass)
 	}
-	type key struct{}
-	scaler := rules.Memo(pass, key{}, func() *autoscaler { return findAutoscaler(pass) })
+	scaler := autoscalerOf(pass)
 	if len(scaler.groups) == 0 {
 		return scaler.withoutGroups(pass)
 	}

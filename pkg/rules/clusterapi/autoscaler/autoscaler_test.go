@@ -131,3 +131,16 @@ func TestACopiedCacheLabelMisleadsTheAutoscaler(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlySomePodsFitToday(t *testing.T) {
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: train, namespace: ml}, spec: {parallelism: 3,
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: train, resources: {limits: {nvidia.com/gpu: 8}}}]}}}}`
+	free := strings.Replace(node, `cpu: "8"`, `cpu: "8", nvidia.com/gpu: "8"`, 1)
+	for replicas, mayGrow := range map[int]bool{0: true, 4: false} {
+		result := ruletest.Case{Input: job, Cluster: ruletest.Join(free, group("h100", gpus, replicas))}.Run(t)
+		ruletest.Expect(t, result, "warn placement/partial spec")
+		if strings.Contains(result.Summary, "unless the autoscaler adds nodes") != mayGrow {
+			t.Errorf("with %d of 4 machines: %s", replicas, result.Summary)
+		}
+	}
+}

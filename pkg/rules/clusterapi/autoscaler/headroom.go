@@ -3,8 +3,10 @@ package autoscaler
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -40,4 +42,28 @@ func warnOfShortfall(pass *rules.Pass, decision *rules.Decision, answers []answe
 	decision.Outcome, decision.Headline = rules.Warn, state(pass)+", and "+cause
 	decision.Summary = fmt.Sprintf("Not all pods get a new node: %s before it reaches max-size.", cause)
 	decision.Fix = fmt.Sprintf("Raise the annotation %s on %s, or run fewer pods.", nodegroup.MaxKey, answers[0].group.Home())
+}
+
+// growForTheRest is for a workload of which only some pods fit today. While a group may grow, that blocks nothing for certain.
+func growForTheRest(pass *rules.Pass) []rules.Decision {
+	someFit := func(d rules.Decision) bool { return d.Rule == "placement/partial" || d.Rule == "nvlink/too-few-nodes" }
+	if !slices.ContainsFunc(pass.Result.Decisions, someFit) || pass.Parent == nil || pass.Parent.Kind == kinds.DaemonSet {
+		return nil
+	}
+	answers := autoscalerOf(pass).judge(pass)
+	if len(answers) == 0 || (answers[0].rank != grows && answers[0].rank != unsure) {
+		return nil
+	}
+	best := answers[0]
+	for i := range pass.Result.Decisions {
+		if d := &pass.Result.Decisions[i]; someFit(*d) {
+			d.Outcome, d.Headline = rules.Warn, d.Headline+", unless the autoscaler adds nodes"
+			d.Fix = "Check that " + best.group.GetName() + " can grow far enough. If not: " + d.Fix
+		}
+	}
+	summary := "The autoscaler may add nodes for the other pods: " + best.group.GetName() + " " + best.reason + "."
+	if best.rank == grows {
+		summary += fmt.Sprintf(" It has room for at most %d more.", best.group.headroom(fit.AmountsOf(fit.Requests(queryOf(pass).Pod))))
+	}
+	return []rules.Decision{{Outcome: rules.Note, Summary: summary}}
 }
