@@ -25,6 +25,15 @@ type cause struct {
 	text string
 	lead rules.Decision
 	pods []string
+	// fixesDiffer is set when the pods share the cause, but belong to several workloads.
+	fixesDiffer bool
+}
+
+func (c *cause) fix() string {
+	if c.fixesDiffer && c.lead.Fix != "" {
+		return "For " + c.pods[0] + ", as one example: " + c.lead.Fix
+	}
+	return c.lead.Fix
 }
 
 // NewTriage returns the printer for a list of pods. With all, each row names all of its pods.
@@ -53,7 +62,8 @@ func (t *Triage) Print(result *rules.Result) error {
 		t.byText[text] = &cause{text: text, lead: lead}
 		t.causes = append(t.causes, t.byText[text])
 	}
-	t.byText[text].pods = append(t.byText[text].pods, result.Subject.Namespace+"/"+result.Subject.Name)
+	c := t.byText[text]
+	c.pods, c.fixesDiffer = append(c.pods, result.Subject.Namespace+"/"+result.Subject.Name), c.fixesDiffer || lead.Fix != c.lead.Fix
 	return nil
 }
 
@@ -83,7 +93,7 @@ func (t *Triage) table() {
 	if t.width == 0 {
 		fmt.Fprintln(t.out, "PODS\tRULE\tCAUSE\tNAMES\tFIX")
 		for _, c := range t.causes {
-			fmt.Fprintf(t.out, "%d\t%s\t%s\t%s\t%s\n", len(c.pods), c.lead.Rule, Clean(c.text), Clean(t.names(c)), Clean(c.lead.Fix))
+			fmt.Fprintf(t.out, "%d\t%s\t%s\t%s\t%s\n", len(c.pods), c.lead.Rule, Clean(c.text), Clean(t.names(c)), Clean(c.fix()))
 		}
 		return
 	}
@@ -94,7 +104,7 @@ func (t *Triage) table() {
 		t.paragraph(0, span{t.marker(c.lead.Outcome).style, pad(strconv.Itoa(len(c.pods)), countWidth)}, t.plain, c.text)
 		t.paragraph(countWidth, span{}, t.faint, t.names(c))
 		if c.lead.Fix != "" {
-			t.paragraph(countWidth, span{t.bold, "Fix: "}, t.plain, c.lead.Fix)
+			t.paragraph(countWidth, span{t.bold, "Fix: "}, t.plain, c.fix())
 		}
 	}
 }

@@ -111,7 +111,8 @@ func (b *bench) liveBacklog() error {
 	}
 	all := command{[]string{b.plugin, "explain", "pods", "-A"}, 0, map[string]int{
 		fmt.Sprintf(`^%d of %d pods need a look`, backlogPods, backlogPods+livePods): 1,
-		`^50\tplacement/busy\t`: backlogTemplates * 4 / 5,
+		// The templates ask for one of four numbers of GPUs, or for a type that no node has.
+		`^200\tplacement/busy\t`: 4, `^200\tplacement/no-node\t`: 1,
 	}}
 	one := command{[]string{b.plugin, "explain", "pod", "waiting-0-0", "-n", "ml"}, 0, map[string]int{`placement/busy`: 1}}
 	used, err := b.compare(3*b.runs, all, one)
