@@ -24,7 +24,7 @@ func (a *app) newDiffCommand() *cobra.Command {
 	o := &diffOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "diff (-f FILE | -k DIR | --upgrade COMPONENT=RELEASE (-f FILE | TYPE/NAME... | -A))",
-		Short: "Show a manifest as written against as admitted, or what an upgrade changes",
+		Short: "Show what admission, or an upgrade, changes in an object",
 		Long: `Show a manifest as written against as admitted, with the pods that it makes, and
 then the decisions. With --upgrade, show today's outcome against the one after
 the upgrade. KUBECTL_EXTERNAL_DIFF names another diff program, as for kubectl.

@@ -25,7 +25,7 @@ func (a *app) newSnapshotCommand() *cobra.Command {
 	o := &snapshotOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "snapshot [-n NAMESPACE | -A] > FILE",
-		Short: "Write all that the rules read as a v1 List, for a ticket or for CI",
+		Short: "Write what the rules read of a cluster, for a ticket or CI",
 		Long: `Write all that the rules read as a plain v1 List. --snapshot FILE then gives the
 answers that the cluster gave. Only declared fields are kept: no Secret, and no
 environment, arguments or mount options. Names, labels and status messages remain.`,

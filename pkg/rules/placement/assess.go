@@ -167,8 +167,8 @@ func (s *subject) compare(found *evaluation, own owned) {
 	}
 	if root := s.Root(); root != s.Pass && root.Old != nil && templatesChanged(root) {
 		stored := rules.Memo(s, storedVersionKey{root.Old}, func() *rules.Result { return s.Try(root.Old, root.Old) })
-		if before := placementAt(stored, s.Result.Template); before != nil {
-			placement.SinceStored = change(before.Feasible, found.feasible)
+		if before := placedAt(stored, s.Result.Template); before != nil {
+			placement.SinceStored = change(before.Placement.Feasible, found.feasible)
 		}
 	}
 }
@@ -180,11 +180,11 @@ func (s *subject) after() map[string]any {
 	return s.Object.Object
 }
 
-// placementAt returns the placement of the pod that derives from the template at a path, unless something is denied.
-func placementAt(result *rules.Result, template string) *rules.Placement {
+// placedAt returns the placed pod that derives from the template at a path, unless something is denied.
+func placedAt(result *rules.Result, template string) *rules.Result {
 	for each := range result.All() {
 		if each.Placement != nil && each.Template == template && !result.Has(rules.Deny) {
-			return each.Placement
+			return each
 		}
 	}
 	return nil

@@ -29,8 +29,9 @@ type plan struct {
 	object *unstructured.Unstructured
 	// cost prefers undoing what others added to giving up what the author asked for.
 	cost int
-	// queued is set if the changed object has to wait for quota first.
-	queued bool
+	// The changed object may have to wait for quota first, or for other pods to end.
+	queued, waits bool
+	group         *fit.Group
 }
 
 // fix returns the smallest change to the object in git that frees a node, or else what an administrator can do.
@@ -40,7 +41,12 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 	}
 	var change string
 	var edits []rules.Edit
-	if chosen, freed := s.search(found); chosen != nil {
+	chosen, freed := s.search(found, found.rejected)
+	if chosen == nil && len(busy) == 0 {
+		// On a full cluster no change frees a node at once, but a wrong constraint is still worth mending.
+		chosen, freed = s.search(found, asIfVacant(found.rejected))
+	}
+	if chosen != nil {
 		change = s.wordPlan(chosen, freed)
 		if s.Parent == nil && !s.stored {
 			edits = chosen.edits
@@ -69,9 +75,19 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 	return "No change to " + s.source().name + " was found that frees a node. An administrator can " + cmp.Or(admin, "add a node that meets these constraints") + ".", nil
 }
 
-func (s *subject) search(found *evaluation) (*plan, []string) {
+// asIfVacant leaves out of each group what other pods cause.
+func asIfVacant(groups []*fit.Group) (lasting []*fit.Group) {
+	for _, group := range groups {
+		if failures := slices.DeleteFunc(slices.Clone(group.Failures), func(f fit.Failure) bool { return f.Busy }); len(failures) < len(group.Failures) {
+			lasting = append(lasting, &fit.Group{Failures: failures, Nodes: group.Nodes})
+		}
+	}
+	return lasting
+}
+
+func (s *subject) search(found *evaluation, groups []*fit.Group) (*plan, []string) {
 	var plans []*plan
-	for _, group := range found.rejected {
+	for _, group := range groups {
 		// The second round takes the other remedy of a constraint that has two.
 		for choice := range 2 {
 			if made := s.planFor(found, group, choice); made != nil && (choice == 0 || len(plans) == 0 || !slices.Equal(made.actions, plans[len(plans)-1].actions)) {
@@ -93,8 +109,13 @@ func (s *subject) search(found *evaluation) (*plan, []string) {
 		if each.queued && !heldBack && neverStarts(tried) {
 			continue
 		}
-		if placement := placementAt(tried, from.template); placement != nil && len(placement.Feasible) > 0 {
-			return each, placement.Feasible
+		switch pod := placedAt(tried, from.template); {
+		case pod == nil:
+		case len(pod.Placement.Feasible) > 0:
+			return each, pod.Placement.Feasible
+		case !slices.Contains(found.rejected, each.group) && slices.ContainsFunc(pod.Decisions, func(d rules.Decision) bool { return d.Rule == busyRule }):
+			each.waits = true
+			return each, names(each.group.Nodes)
 		}
 	}
 	return nil, nil
@@ -123,7 +144,7 @@ func rollsOut(object *unstructured.Unstructured) bool {
 func (s *subject) planFor(found *evaluation, group *fit.Group, choice int) *plan {
 	draft := *s.source()
 	draft.object = s.asInGit()
-	made := &plan{cost: choice}
+	made := &plan{cost: choice, group: group}
 	for _, failure := range group.Failures {
 		from := s.originOf(failure.Constraint)
 		var remedies []rules.Remedy
@@ -268,7 +289,9 @@ func (s *subject) wordPlan(chosen *plan, freed []string) string {
 		fits += ", as far as was checked,"
 	}
 	where := phrase.Few(freed)
-	if chosen.queued {
+	if chosen.waits {
+		where += ", once the pods there have made room"
+	} else if chosen.queued {
 		where += ", once its queue admits it"
 	}
 	text := fmt.Sprintf("%s; %s on %s.", phrase.And(steps), fits, where)

@@ -31,6 +31,9 @@ func TestNewPods(t *testing.T) {
 			one(busy), "12 are free but scattered, at most 7", "7 GPUs",
 		},
 		"a mistyped label": {apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100), one(selected), "some have h100", "nodeSelector gpu=h10O"},
+		"a mistyped label on a full cluster": {
+			apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100, hog), one(selected), "some have h100", "nodeSelector gpu=h10O|h100-1, once the pods there have made room",
+		},
 		"a taint": {
 			apply(pod("p", asks(1)), node("h100-1", 8, "", "taints: [{key: gpu, effect: NoSchedule}]"), node("cpu-1", 0, "", "")),
 			one("block placement/no-node" + resources), "every node with 1 free GPU has the untolerated taint gpu:NoSchedule", "toleration of gpu:NoSchedule|h100-1",
