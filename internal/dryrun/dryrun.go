@@ -68,7 +68,7 @@ func ask(live *cluster.Live, pass *rules.Pass) rules.Decision {
 	pass.Result.Server.Predicted, pass.Result.Server.Object = predicted, answered
 	return rules.Decision{
 		Outcome: rules.Warn, Headline: "is changed by the server in a way that was not predicted",
-		Summary: "The server's answer differs from the prediction, as the diff shows. A webhook or policy that is not modelled acts on it, or another release than the one assumed.",
+		Summary: "The server's answer differs from the prediction, as the diff shows. A webhook or policy that is not modelled acts on it, a modelled one is not running, or the release is not the one assumed.",
 		Fix:     "Go by the server's answer.",
 	}
 }

@@ -103,13 +103,14 @@ func (p *page) funnel(placement *rules.Placement, all bool) {
 	for _, step := range steps {
 		// Any node at all gets a sliver, so that few and none look different.
 		filled := (step.Left*bar + placement.Nodes - 1) / max(placement.Nodes, 1)
-		lead := span{p.accent, fmt.Sprintf("%s  %*d  ", pad(strings.Repeat("█", filled), bar), digits, step.Left)}
+		blocks, count := pad(strings.Repeat("█", filled), bar), span{p.plain, fmt.Sprintf("  %*d  ", digits, step.Left)}
 		if step.Left == 0 {
-			lead.style = p.bad
+			count.style = p.bad
 		}
+		lead := span{count.style, blocks + count.text}
 		switch {
 		case columns:
-			p.line(2, lead, span{p.plain, pad(step.Constraint, widest+2)}, span{p.faint, step.SetBy})
+			p.line(2, span{p.accent, blocks}, count, span{p.plain, pad(step.Constraint, widest+2)}, span{p.faint, step.SetBy})
 		case step.SetBy == "":
 			p.paragraph(2, lead, p.plain, step.Constraint)
 		default:
