@@ -112,6 +112,7 @@ func spellings() map[string]string {
 		"UTF-8 BOM":         byteOrderMark + text,
 		"BOM per document":  each("---\n", func(o fields) string { return byteOrderMark + asYAML(o) }),
 		"CRLF":              crlf,
+		"CRLF twice":        strings.ReplaceAll(crlf, "\n", "\r\n"),
 		"UTF-16 LE":         utf16(crlf, unicode.LittleEndian),
 		"UTF-16 BE":         utf16(text, unicode.BigEndian),
 		"no final newline":  strings.TrimSuffix(text, "\n"),

@@ -40,6 +40,10 @@ type splitter struct {
 }
 
 func split(file string, text []byte) []*document {
+	// A file that was converted to CRLF twice has single line ends for kubectl, which strips one CR.
+	if doubled := []byte("\r\r\n"); bytes.Contains(text, doubled) {
+		text = bytes.ReplaceAll(text, doubled, doubled[1:])
+	}
 	s := splitter{file: file, rest: text, line: 1, nearSecret: bytes.Contains(text, []byte("Secret"))}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		s.splitJSON()
