@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Item is an object that Scan found, not yet decoded.
@@ -82,6 +83,6 @@ func (d *document) outlinedItem(found *outline, list *listType) (Item, bool) {
 		item.APIVersion, item.Kind = list.apiVersion, list.itemKind
 	}
 	plain := !found.irregular && item.APIVersion != "" && strings.Count(item.APIVersion, "/") < 2 && item.Kind != "" &&
-		(item.Name != "" || !isListKind(item.Kind)) && len(item.JSON) <= maxJSONText
+		(item.Name != "" || !isListKind(item.Kind)) && len(item.JSON) <= maxJSONText && utf8.Valid(item.JSON)
 	return item, plain
 }

@@ -67,3 +67,13 @@ func TestScanFailsAsAWhole(t *testing.T) {
 		})
 	}
 }
+
+func TestScanReplacesBytesThatAreNotUTF8(t *testing.T) {
+	var got Item
+	if _, err := Scan("f", strings.NewReader(strings.Replace(podJSON, `"a"`, "\"a\xff\"", 1)), func(item Item) { got = item }); err != nil {
+		t.Fatal(err)
+	}
+	if want := "a\ufffd"; got.Name != want || !strings.Contains(string(got.JSON), want) {
+		t.Errorf("name %q in %q, want %q", got.Name, got.JSON, want)
+	}
+}
