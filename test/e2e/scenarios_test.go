@@ -70,3 +70,14 @@ func TestNodeGroupsInAManagementCluster(t *testing.T) {
 	expect(t, both.run(0, "", question+" --management-context management").firstLine(), "no node will come", "maximum, 4 of 4")
 	expect(t, both.run(2, "", question+" --management-context nowhere").stderr, `no context "nowhere"`)
 }
+
+func TestAClusterWithoutNodes(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: train, namespace: ml}, spec: {containers: [{name: c, image: i}]}}"
+	c := startCluster(t)
+	c.load(pod)
+	file := c.write("snapshot.json", c.run(0, "", "gpupolicy snapshot -A").stdout)
+	for _, source := range []string{"", " --snapshot " + file} {
+		expect(t, c.run(0, "", "gpupolicy explain pod train -n ml"+source).firstLine(), "is Pending: no node exists")
+		expect(t, c.run(0, strings.Replace(pod, "train", "new", 1), "gpupolicy check -f -"+source).stderr, "Placement was not checked")
+	}
+}

@@ -134,9 +134,11 @@ func (s *subject) fitsYetPending(found *evaluation) []rules.Decision {
 
 // withoutNodes says what can be said when no node is in view.
 func (s *subject) withoutNodes() []rules.Decision {
-	none := s.fleet.AllNodes && s.Cluster.Live()
+	// A dump may just have left the nodes out.
+	none := s.fleet.AllNodes && (s.Cluster.Live() || s.Cluster.Trimmed())
 	switch {
-	case none:
+	case none && s.Cluster.Live():
+		s.Assume("Placement was not checked: the cluster has no node.")
 	case s.Cluster.Local():
 		s.Assume("Placement was not checked: the input files hold no node.")
 	case s.fleet.AllNodes:
@@ -144,24 +146,22 @@ func (s *subject) withoutNodes() []rules.Decision {
 	default:
 		s.Assume("Placement was not checked: " + s.missing(cluster.Ref{Kind: kinds.Node}) + ".")
 	}
-	if s.stored {
-		if s.pod = s.Pod(); s.pod.Spec.NodeName != "" || over(s.pod) {
-			return s.kubeletState()
-		}
-		if decisions, settled := s.beforeScheduler(); settled {
-			return decisions
-		}
+	if !s.stored {
+		return nil
 	}
-	switch {
-	case none && (s.stored || !demandOf(s.Pass).idle) && !s.ofDaemonSet():
-		s.readPod()
+	if s.pod = s.Pod(); s.pod.Spec.NodeName != "" || over(s.pod) {
+		return s.kubeletState()
+	}
+	if decisions, settled := s.beforeScheduler(); settled {
+		return decisions
+	}
+	if none {
 		return []rules.Decision{{
-			Rule: noNodeRule, Outcome: rules.Block, Headline: s.state() + ": no node exists", Summary: "No node exists.", Fix: "An administrator has to add one.",
+			Rule: noNodeRule, Outcome: rules.Block, Headline: "is Pending: no node exists", Summary: "No node exists.",
+			Fix: "Have an administrator add one, or wait for an autoscaler to do so.",
 		}}
-	case s.stored:
-		return []rules.Decision{s.fromSchedulerAlone()}
 	}
-	return nil
+	return []rules.Decision{s.fromSchedulerAlone()}
 }
 
 // fromSchedulerAlone joins the scheduler's message to what the pod has that its author did not write.
