@@ -13,8 +13,9 @@ DIST := dist
 dist:
 	hack/dist "$(PLATFORMS)" "$(DIST)"
 
+# No cached results: Go does not see which docs and examples the tests read.
 test:
-	go test ./...
+	go test -count=1 ./...
 
 race:
 	CGO_ENABLED=1 go test -race ./pkg/... ./internal/cli ./test/conformance
