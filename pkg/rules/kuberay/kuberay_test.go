@@ -112,3 +112,18 @@ func TestAMissingQueueTakesNoQuota(t *testing.T) {
 		t.Errorf("summary: %s", summary)
 	}
 }
+
+func TestAnOlderCRDDropsWhatKueueSets(t *testing.T) {
+	const kueue = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: "
+	queue := ruletest.Join(
+		kueue+"LocalQueue, metadata: {name: q, namespace: ml}, spec: {clusterQueue: q}}",
+		kueue+"ClusterQueue, metadata: {name: q}, spec: {namespaceSelector: {}, admissionChecksStrategy: {admissionChecks: [{name: far}]}}}",
+		kueue+"AdmissionCheck, metadata: {name: far}, spec: {controllerName: kueue.x-k8s.io/multikueue}}")
+	service := "{apiVersion: ray.io/v1, kind: RayService, metadata: {name: s, namespace: ml, labels: {kueue.x-k8s.io/queue-name: q}}, spec: {rayClusterConfig: {" + head + "}}}"
+	for release, kept := range map[string]bool{"v1.5.2": false, "v1.6.0": true} {
+		result := ruletest.Case{Input: service, Cluster: queue, Assume: "kueue=v0.19.2 kuberay=" + release}.Run(t)
+		if _, set := result.Object["spec"].(map[string]any)["managedBy"]; set != kept {
+			t.Errorf("KubeRay %s: spec.managedBy is set: %t, want %t", release, set, kept)
+		}
+	}
+}

@@ -43,6 +43,7 @@ func checkUnknown(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	for _, field := range fields {
 		if !pass.Cluster.Sends(pass.Submitted, field) {
+			decisions = append(decisions, dropAdded(pass, field)...)
 			continue
 		}
 		if lacks, remedy := whoLacks(pass, field); lacks != "" {
@@ -54,6 +55,22 @@ func checkUnknown(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
+}
+
+// dropAdded prunes the field where a webhook has set it, which strict validation does not see.
+func dropAdded(pass *rules.Pass, field string) []rules.Decision {
+	if pass.Operation != rules.Create || pass.Get(field) == nil {
+		return nil
+	}
+	lacks, remedy := whoLacks(pass, field)
+	if lacks == "" {
+		return nil
+	}
+	pass.Set(field, nil)
+	return []rules.Decision{{
+		Outcome: rules.Warn, Field: field, Fix: "Use a queue without MultiKueue, or " + remedy + ".",
+		Summary: fmt.Sprintf("%s has no field %s, so the API server drops the value that Kueue sets.", lacks, field),
+	}}
 }
 
 var managedByValue = rules.Rule{
