@@ -28,12 +28,12 @@ type kustomizeGuard struct {
 
 func (g *kustomizeGuard) admit(name string, text []byte) error {
 	g.last, g.sawSecret = name, g.sawSecret || mentionsSecret.Match(bytes.ReplaceAll(text, []byte{0}, nil))
-	// A generator's file need not be YAML, nor a patch an object: other faults are left to kustomize.
-	if !bytes.Contains(text, []byte("&")) || !isYAML(text) {
+	if !bytes.Contains(text, []byte("&")) {
 		return nil
 	}
 	_, faults := manifest.Read(name, bytes.NewReader(text))
-	if i := slices.IndexFunc(faults, func(fault *manifest.Error) bool { return strings.Contains(fault.Message, "alias") }); i >= 0 {
+	// A generator's file need not be YAML, nor a patch an object: other faults are left to kustomize.
+	if i := slices.IndexFunc(faults, func(fault *manifest.Error) bool { return strings.Contains(fault.Message, "alias") }); i >= 0 && isYAML(text) {
 		g.refused = faults[i : i+1]
 		return faults[i]
 	}
