@@ -39,10 +39,10 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 	}
 	var change string
 	var edits []rules.Edit
-	chosen, freed := s.search(found, found.rejected)
+	chosen, freed := s.search(found, false)
 	if chosen == nil && len(busy) == 0 {
 		// On a full cluster no change frees a node at once, but a wrong constraint is still worth mending.
-		chosen, freed = s.search(found, asIfVacant(found.rejected))
+		chosen, freed = s.search(found, true)
 	}
 	if chosen != nil {
 		change = s.wordPlan(chosen, freed)
@@ -83,7 +83,12 @@ func asIfVacant(groups []*fit.Group) (lasting []*fit.Group) {
 	return lasting
 }
 
-func (s *subject) search(found *evaluation, groups []*fit.Group) (*plan, []string) {
+// search with mayWait also takes a plan whose nodes other pods fill today.
+func (s *subject) search(found *evaluation, mayWait bool) (*plan, []string) {
+	groups := found.rejected
+	if mayWait {
+		groups = asIfVacant(groups)
+	}
 	var plans []*plan
 	for _, group := range groups {
 		// The second round takes the other remedy of a constraint that has two.
@@ -111,7 +116,7 @@ func (s *subject) search(found *evaluation, groups []*fit.Group) (*plan, []strin
 		case pod == nil:
 		case len(pod.Placement.Feasible) > 0:
 			return each, pod.Placement.Feasible
-		case !slices.Contains(found.rejected, each.group) && slices.ContainsFunc(pod.Decisions, func(d rules.Decision) bool { return d.Rule == busyRule }):
+		case mayWait && slices.ContainsFunc(pod.Decisions, func(d rules.Decision) bool { return d.Rule == busyRule }):
 			each.waits = true
 			return each, names(each.group.Nodes)
 		}
