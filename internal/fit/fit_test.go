@@ -55,7 +55,7 @@ func (g generated) EachPod(visit func(*corev1.Pod)) bool {
 }
 
 func newFleet(nodes, pods int) *fit.Fleet {
-	return fit.NewFleet(cluster.NewView(generated{nodes: nodes, pods: pods}, nil, false))
+	return fit.FleetOf(cluster.NewView(generated{nodes: nodes, pods: pods}, nil, false))
 }
 
 func TestAnImaginedNodeFailsEveryConstraintThatItShould(t *testing.T) {

@@ -47,11 +47,13 @@ type Resident struct {
 	ports       []corev1.ContainerPort
 }
 
-// Key is the key under which all rules share one Fleet through their memo.
-type Key struct{}
+// FleetOf returns the one Fleet of a view, which all rules share. It reads the pods when they are first needed.
+func FleetOf(view *cluster.View) *Fleet {
+	type key struct{}
+	return cluster.Memo(view, key{}, func() *Fleet { return readFleet(view) })
+}
 
-// NewFleet reads the nodes. It reads the pods when they are first needed.
-func NewFleet(view *cluster.View) *Fleet {
+func readFleet(view *cluster.View) *Fleet {
 	nodes, complete := view.Nodes()
 	fleet := &Fleet{AllNodes: complete, view: view, byName: make(map[string]*Node, len(nodes)), volumes: &volumeList{}}
 	for _, node := range nodes {

@@ -81,7 +81,6 @@ type sharedKey struct{}
 
 func sharedBy(pass *rules.Pass) *shared {
 	return rules.Memo(pass, sharedKey{}, func() *shared {
-		fleet := rules.Memo(pass, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(pass.Cluster) })
-		return &shared{fleet: fleet, evaluations: map[evaluationKey]*evaluation{}}
+		return &shared{fleet: fit.FleetOf(pass.Cluster), evaluations: map[evaluationKey]*evaluation{}}
 	})
 }

@@ -79,7 +79,7 @@ func (g *group) imagine(pass *rules.Pass) *nodegroup.Template {
 		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: fieldpath.Map(daemonSet.Object, "spec.template")})
 		pod.Namespace, pod.Name = daemonSet.GetNamespace(), daemonSet.GetName()
 		pod = fit.Finish(pod, pass.Cluster).Pod
-		if failures, _ := nodegroup.Fleet(pass).Imagine(fit.Query{Pod: pod}, node, g.residents...); len(failures) == 0 {
+		if failures, _ := fit.FleetOf(pass.Cluster).Imagine(fit.Query{Pod: pod}, node, g.residents...); len(failures) == 0 {
 			g.residents = append(g.residents, pod)
 		}
 	}
@@ -100,7 +100,7 @@ func queryOf(pass *rules.Pass) fit.Query {
 // judge returns an answer for each group, the best first, or none if no node could help the pod.
 func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
 	query := queryOf(pass)
-	if slices.ContainsFunc(nodegroup.Fleet(pass).Check(query).Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }) {
+	if slices.ContainsFunc(fit.FleetOf(pass.Cluster).Check(query).Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }) {
 		return nil
 	}
 	for _, g := range a.groups {
@@ -152,7 +152,7 @@ func (a *autoscaler) whyClosed(pass *rules.Pass, g *group, pod *corev1.Pod) (why
 		return "is paused", "Remove the annotation " + nodegroup.PausedKey + " from " + g.Home() + "."
 	case g.Replicas >= g.bounds.Max:
 		return fmt.Sprintf("is at its maximum, %d of %d", g.Replicas, g.bounds.Max), "Raise the annotation " + nodegroup.MaxKey + " on " + g.Home() + "."
-	case most > 0 && int64(len(nodegroup.Fleet(pass).Nodes)) >= most:
+	case most > 0 && int64(len(fit.FleetOf(pass.Cluster).Nodes)) >= most:
 		return fmt.Sprintf("cannot grow past the autoscaler's %s of %d", nodegroup.MaxNodesFlag, most), "Have an administrator raise that flag."
 	}
 	return "", ""
@@ -171,7 +171,7 @@ func (g *group) try(pass *rules.Pass, query fit.Query) answer {
 	case g.Replicas == 0 && capacity.Stuck() != "" && !capacity.Unseen, template.Node == nil:
 		return g.answer(misdescribed, capacity.StuckFix()+" on "+g.Home()+".", "is at zero and cannot scale from there: %s", capacity.Stuck())
 	}
-	failures, unknown := nodegroup.Fleet(pass).Imagine(query, template.Node, g.residents...)
+	failures, unknown := fit.FleetOf(pass.Cluster).Imagine(query, template.Node, g.residents...)
 	built := template.CopyOf == ""
 	switch {
 	case len(failures) > 0 && built && capacity.Unseen && !slices.ContainsFunc(failures, func(f fit.Failure) bool { return f.Kind != fit.Resource }):

@@ -124,7 +124,7 @@ func checkDriver(s *subject) []rules.Decision {
 
 // awaitsGPUNodes reports whether no node has a GPU, so that the driver has nowhere to run yet.
 func (s *subject) awaitsGPUNodes() bool {
-	return s.Result.Placement != nil && !slices.ContainsFunc(s.fleet().Nodes, func(node *fit.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
+	return s.Result.Placement != nil && !slices.ContainsFunc(fit.FleetOf(s.Cluster).Nodes, func(node *fit.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
 }
 
 var channelTaken = rules.Rule{

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -164,10 +163,6 @@ func (s *subject) feasible() []string {
 		return nil
 	}
 	return s.Result.Placement.Feasible
-}
-
-func (s *subject) fleet() *fit.Fleet {
-	return rules.Memo(s, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(s.Cluster) })
 }
 
 func (s *subject) state() string {

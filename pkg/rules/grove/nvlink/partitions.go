@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -100,7 +101,7 @@ func (s *subject) withPeers(nodes []string) []string {
 }
 
 func (s *subject) partitionsOf(nodes []string) map[string][]string {
-	fleet := s.fleet()
+	fleet := fit.FleetOf(s.Cluster)
 	byPartition := map[string][]string{}
 	for _, name := range nodes {
 		if node := fleet.Node(name); node != nil {

@@ -30,11 +30,6 @@ type Template struct {
 	Members []*corev1.Node
 }
 
-// Fleet returns the nodes of the workload cluster, shared by all rules.
-func Fleet(pass *rules.Pass) *fit.Fleet {
-	return rules.Memo(pass, fit.Key{}, func() *fit.Fleet { return fit.NewFleet(pass.Cluster) })
-}
-
 // Template prefers a healthy node of the group, then a built one, then any node of the group.
 func (g Group) Template(pass *rules.Pass) Template {
 	t := Template{Capacity: CapacityOf(g.Annotations, g.Infrastructure(), pass.Management), Members: g.members(pass)}
@@ -62,7 +57,7 @@ func healthy(node *corev1.Node) bool {
 
 // members finds the group's nodes by provider id, or by the owner that Cluster API notes on each.
 func (g Group) members(pass *rules.Pass) (members []*corev1.Node) {
-	nodes := Fleet(pass).Nodes
+	nodes := fit.FleetOf(pass.Cluster).Nodes
 	if len(nodes) == 0 {
 		return nil
 	}
