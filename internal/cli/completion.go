@@ -9,8 +9,8 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/completion"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )

@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -27,8 +28,8 @@ const (
 type surroundings struct {
 	// source is nil when the files are all that is known. At most one of live and snapshot is set.
 	source    cluster.Source
-	live      *cluster.Live
-	snapshot  *cluster.Snapshot
+	live      *source.Live
+	snapshot  *source.Snapshot
 	namespace string
 	notes     []string
 	progress  *progress
@@ -51,7 +52,7 @@ func (a *app) surroundings(ctx context.Context, inputNamespace string) (*surroun
 		if configured, err = a.hasKubeconfig(); err == nil && !configured {
 			around.notes = append(around.notes, "No kubeconfig names a cluster, so the input files are all that is known, as with --local.")
 		} else if err == nil {
-			around.live, err = a.connect(ctx, a.config, cluster.LiveOptions{Namespace: cmp.Or(inputNamespace, around.namespace), Progress: around.progress.show})
+			around.live, err = a.connect(ctx, a.config, source.LiveOptions{Namespace: cmp.Or(inputNamespace, around.namespace), Progress: around.progress.show})
 			around.source = around.live
 		}
 	}
@@ -90,7 +91,7 @@ func (a *app) hasKubeconfig() (bool, error) {
 	return true, nil
 }
 
-func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags, options cluster.LiveOptions) (*cluster.Live, error) {
+func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags, options source.LiveOptions) (*source.Live, error) {
 	config, err := flags.ToRESTConfig()
 	if err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags,
 	config.UserAgent = "kubectl-gpupolicy/" + a.version
 	config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	live, err := cluster.Connect(ctx, config, options)
+	live, err := source.Connect(ctx, config, options)
 	if err == nil {
 		return live, nil
 	}
@@ -113,7 +114,7 @@ func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags,
 }
 
 // connectManagement takes only the kubeconfig and the timeout from the flags: the others name the workload cluster.
-func (a *app) connectManagement(ctx context.Context) (*cluster.Live, error) {
+func (a *app) connectManagement(ctx context.Context) (*source.Live, error) {
 	flags := genericclioptions.NewConfigFlags(true)
 	flags.KubeConfig, flags.Timeout, flags.Context = a.config.KubeConfig, a.config.Timeout, &a.judging.management
 	if kubeconfig, err := flags.ToRawKubeConfigLoader().RawConfig(); err != nil || kubeconfig.Contexts[a.judging.management] == nil {
@@ -123,17 +124,17 @@ func (a *app) connectManagement(ctx context.Context) (*cluster.Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.connect(ctx, flags, cluster.LiveOptions{Namespace: namespace})
+	return a.connect(ctx, flags, source.LiveOptions{Namespace: namespace})
 }
 
-func (a *app) readSnapshot(name string) (*cluster.Snapshot, error) {
+func (a *app) readSnapshot(name string) (*source.Snapshot, error) {
 	if name == "-" {
-		return cluster.ReadSnapshot(stdinName, a.In)
+		return source.ReadSnapshot(stdinName, a.In)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, openError(name, err)
 	}
 	defer func() { _ = file.Close() }()
-	return cluster.ReadSnapshot(name, file)
+	return source.ReadSnapshot(name, file)
 }

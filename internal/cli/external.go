@@ -13,7 +13,7 @@ import (
 	"k8s.io/kubectl/pkg/cmd/diff"
 	"k8s.io/utils/exec"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 

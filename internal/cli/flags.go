@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/dryrun"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/dryrun"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )

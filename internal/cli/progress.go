@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubectl/pkg/util/templates"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
 )
 
 // Shells complete the program by its file's name; help calls it what users type.

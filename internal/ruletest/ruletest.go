@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -50,7 +50,7 @@ func (c Case) options(t testing.TB) explain.Options {
 		options.Assume[component] = release
 	}
 	if c.Cluster != "" {
-		snapshot, err := cluster.ReadSnapshot("cluster.yaml", strings.NewReader(c.Cluster))
+		snapshot, err := source.ReadSnapshot("cluster.yaml", strings.NewReader(c.Cluster))
 		if err != nil {
 			t.Fatal(err)
 		}

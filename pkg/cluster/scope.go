@@ -5,8 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 )
 
 // ClusterScoped reports whether objects of a kind have no namespace.
@@ -15,11 +15,15 @@ func (v *View) ClusterScoped(kind schema.GroupKind) bool {
 	if kinds.ClusterScoped(kind) || scheme.Scheme.IsGroupRegistered(kind.Group) {
 		return kinds.ClusterScoped(kind)
 	}
-	if definition, presence := v.Definition(kind); presence == Found {
+	definition := Optional(v, func() *unstructured.Unstructured {
+		definition, _ := v.Definition(kind)
+		return definition
+	})
+	if definition != nil {
 		return fieldpath.String(definition.Object, "spec.scope") == "Cluster"
 	}
-	live, ok := v.source.(*Live)
-	return ok && live.clusterScoped(kind)
+	resource, _ := v.source.Discover(kind, "")
+	return resource.ClusterScoped
 }
 
 // Definition returns the CustomResourceDefinition of a kind.
@@ -34,14 +38,14 @@ func (v *View) Definition(kind schema.GroupKind) (*unstructured.Unstructured, Pr
 		}
 	}
 	// All of a cluster's definitions run to tens of megabytes, and discovery knows the name of this one.
-	if live, ok := v.source.(*Live); ok {
-		resource, presence := live.resource(kind, "")
+	if v.Live() {
+		resource, presence := v.source.Discover(kind, "")
 		if presence != Found {
 			return nil, presence
 		}
-		return v.Get(Ref{Kind: kinds.CRD, Name: resource.GroupResource().String()})
+		return v.Get(Ref{Kind: kinds.CRD, Name: resource.Name})
 	}
-	definitions, complete := v.source.List(Query{Kind: kinds.CRD})
+	definitions, complete := v.storedList(Query{Kind: kinds.CRD})
 	for _, definition := range definitions {
 		if defines(definition) {
 			return definition, Found

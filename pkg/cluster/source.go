@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 )
 
 // Presence is the answer to a lookup.
@@ -55,8 +55,8 @@ type Query struct {
 	Fields string
 }
 
-// matcher returns the query's selectors as a test. A selector that does not parse matches nothing.
-func (q Query) matcher() func(*unstructured.Unstructured) bool {
+// Matcher returns the query's selectors as a test. A selector that does not parse matches nothing.
+func (q Query) Matcher() func(*unstructured.Unstructured) bool {
 	byLabel, labelErr := labels.Parse(q.Labels)
 	byField, fieldErr := fields.ParseSelector(q.Fields)
 	return func(object *unstructured.Unstructured) bool {
@@ -86,6 +86,36 @@ type Source interface {
 	Serves(group string) Presence
 	// Missing completes a sentence about a lookup that found nothing, such as "does not exist".
 	Missing(Ref, Presence) string
+	Origin() Origin
+	// Discover looks a kind up in an API version, or with "" in the preferred one. Only a live cluster knows.
+	Discover(kind schema.GroupKind, version string) (Resource, Presence)
+	// Holds reports whether an object has a field here whenever it has it in the cluster.
+	Holds(ref Ref, path string) bool
+	// Groups returns the installed API groups, or nil if they are not known.
+	Groups() []string
+	// Gaps returns the reads that have failed so far.
+	Gaps() []Gap
+}
+
+// Origin is the sort of a Source.
+type Origin int
+
+// The origins.
+const (
+	// Files: the inputs are all that is known.
+	Files Origin = iota
+	// Dump is a List that the snapshot command did not write. It stands for the whole cluster.
+	Dump
+	// Trimmed is a snapshot that holds only the fields that rules declare.
+	Trimmed
+	Live
+)
+
+// Resource is how a cluster serves a kind.
+type Resource struct {
+	// Name is as its CRD has it: "datasets.data.fluid.io".
+	Name          string
+	ClusterScoped bool
 }
 
 // nowhere is the source behind plain files. It knows nothing.
@@ -97,3 +127,26 @@ func (nowhere) Nodes() ([]*corev1.Node, bool)                          { return 
 func (nowhere) EachPod(func(*corev1.Pod)) bool                         { return false }
 func (nowhere) Serves(string) Presence                                 { return Unknown }
 func (nowhere) Missing(Ref, Presence) string                           { return "is not in the input files" }
+func (nowhere) Origin() Origin                                         { return Files }
+func (nowhere) Discover(schema.GroupKind, string) (Resource, Presence) { return Resource{}, Unknown }
+func (nowhere) Holds(Ref, string) bool                                 { return true }
+func (nowhere) Groups() []string                                       { return nil }
+func (nowhere) Gaps() []Gap                                            { return nil }
+
+// ByName returns the field selector for objects of one name.
+func ByName(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
+
+// Gap is a read that failed, which leaves the facts behind it unknown.
+type Gap struct {
+	Kind schema.GroupKind
+	// Namespace is empty for a read across the cluster.
+	Namespace string
+	// Reason is a few words, such as "forbidden".
+	Reason string
+}
+
+// Includes reports whether the answer to q holds all of the answer to other.
+func (q Query) Includes(other Query) bool {
+	return q.Kind == other.Kind && (q.Namespace == "" || q.Namespace == other.Namespace) &&
+		(q.Labels == "" || q.Labels == other.Labels) && (q.Fields == "" || q.Fields == other.Fields)
+}

@@ -9,19 +9,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 )
 
 // View is the cluster as it will be once the inputs are applied. It is not safe for concurrent use.
+//
+// A lookup that its source fails is recorded as a Miss, which the engine reports. So a caller
+// that overlooks an unknown or an incomplete list cannot turn it into a pass.
 type View struct {
 	source  Source
 	replace bool
 	inputs  map[schema.GroupKind]map[Ref]*input
-	memos   map[any]any
+	memos   map[any]memo
+	journal *journal
 }
 
 type input struct {
@@ -37,7 +40,7 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 	if source == nil {
 		source = nowhere{}
 	}
-	view := &View{source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{}, memos: map[any]any{}}
+	view := &View{source: source, replace: replace, inputs: map[schema.GroupKind]map[Ref]*input{}, memos: map[any]memo{}, journal: &journal{}}
 	for _, object := range inputs {
 		ref := RefOf(object)
 		if ref.Name == "" {
@@ -55,14 +58,17 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 	return view
 }
 
-// Memo works a fact out once for a view, which never changes. Give the key a type of its own.
-func Memo[T any](view *View, key any, compute func() T) T {
-	value, known := view.memos[key].(T)
-	if !known {
-		value = compute()
-		view.memos[key] = value
+// Over returns the same inputs laid over another source. Its misses count as this view's.
+func (v *View) Over(source Source) *View {
+	other := NewView(source, nil, v.replace)
+	other.journal = v.journal
+	for kind, entries := range v.inputs {
+		other.inputs[kind] = map[Ref]*input{}
+		for ref, entry := range entries {
+			other.inputs[kind][ref] = &input{written: entry.written, ambiguous: entry.ambiguous}
+		}
 	}
-	return value
+	return other
 }
 
 type overlayKey Query
@@ -91,7 +97,9 @@ func (v *View) stored(ref Ref, version string) (*unstructured.Unstructured, Pres
 	case ref.Name == "":
 		return nil, Absent
 	}
-	return v.source.Get(ref, version)
+	object, presence := v.source.Get(ref, version)
+	v.expect(presence != Unknown, ref)
+	return object, presence
 }
 
 // IsInput reports whether the object is among the inputs, and so is presumed to reconcile.
@@ -104,27 +112,40 @@ func (v *View) Ambiguous(ref Ref) bool {
 }
 
 // Local reports whether the input files are all that is known.
-func (v *View) Local() bool { return v.source == Source(nowhere{}) }
+func (v *View) Local() bool { return v.source.Origin() == Files }
 
 // Live reports whether a live cluster is behind the view.
-func (v *View) Live() bool {
-	_, live := v.source.(*Live)
-	return live
-}
+func (v *View) Live() bool { return v.source.Origin() == Live }
 
 // Served tells whether a live cluster accepts a kind in an API version. Other sources do not know.
 func (v *View) Served(kind schema.GroupVersionKind) Presence {
-	if live, ok := v.source.(*Live); ok {
-		_, presence := live.resource(kind.GroupKind(), kind.Version)
-		return presence
-	}
-	return Unknown
+	_, presence := v.source.Discover(kind.GroupKind(), kind.Version)
+	return presence
 }
 
 // Trimmed reports whether stored objects hold only the fields that rules declare.
-func (v *View) Trimmed() bool {
-	snapshot, ok := v.source.(*Snapshot)
-	return ok && snapshot.coverage != nil
+func (v *View) Trimmed() bool { return v.source.Origin() == Trimmed }
+
+// Holds reports whether these fields of an object can be taken for unset where they are absent.
+// A snapshot lacks the fields that no rule read when it was taken. A Ref without a name stands
+// for the objects of its namespace, or of all.
+func (v *View) Holds(ref Ref, paths ...string) bool {
+	if !v.Trimmed() || v.IsInput(ref) {
+		return true
+	}
+	for _, path := range paths {
+		if !v.source.Holds(ref, path) {
+			v.journal.add(Miss{Ref: Ref{Kind: ref.Kind}, Field: path, view: v})
+			return false
+		}
+	}
+	return true
+}
+
+// All is List for a caller that goes on with what there is, and leaves it to the engine to say what is missing.
+func (v *View) All(query Query) []*unstructured.Unstructured {
+	objects, _ := v.List(query)
+	return objects
 }
 
 // List returns the matching objects by namespace and name, and whether there can be no others.
@@ -133,7 +154,14 @@ func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete
 	if len(v.inputs[query.Kind]) == 0 {
 		return v.storedList(query)
 	}
-	list := Memo(v, overlayKey(query), func() *listing { return newListing(v.overlay(query)) })
+	type overlaid struct {
+		objects  []*unstructured.Unstructured
+		complete bool
+	}
+	list := Memo(v, overlayKey(query), func() overlaid {
+		objects, complete := v.overlay(query)
+		return overlaid{slices.Clip(objects), complete}
+	})
 	return list.objects, list.complete
 }
 
@@ -141,14 +169,16 @@ func (v *View) storedList(query Query) ([]*unstructured.Unstructured, bool) {
 	if query.Kind == kinds.Secret {
 		return nil, false
 	}
-	return v.source.List(query)
+	objects, complete := v.source.List(query)
+	v.expect(complete, Ref{Kind: query.Kind, Namespace: query.Namespace})
+	return objects, complete
 }
 
 func (v *View) overlay(query Query) (objects []*unstructured.Unstructured, complete bool) {
 	stored, complete := v.storedList(query)
 	inputs := v.inputs[query.Kind]
 	objects = slices.DeleteFunc(slices.Clone(stored), func(object *unstructured.Unstructured) bool { return inputs[RefOf(object)] != nil })
-	matches := query.matcher()
+	matches := query.Matcher()
 	for ref, entry := range inputs {
 		switch {
 		case query.Namespace != "" && ref.Namespace != query.Namespace:
@@ -158,11 +188,12 @@ func (v *View) overlay(query Query) (objects []*unstructured.Unstructured, compl
 			objects = append(objects, v.applied(entry))
 		}
 	}
-	sortObjects(objects)
+	Sort(objects)
 	return objects, complete
 }
 
-func sortObjects(objects []*unstructured.Unstructured) {
+// Sort orders objects by namespace and name.
+func Sort(objects []*unstructured.Unstructured) {
 	type named struct {
 		namespace, name string
 		position        int
@@ -183,6 +214,7 @@ func sortObjects(objects []*unstructured.Unstructured) {
 // Nodes returns the nodes by name.
 func (v *View) Nodes() (nodes []*corev1.Node, complete bool) {
 	stored, complete := v.source.Nodes()
+	v.expect(complete, Ref{Kind: kinds.Node})
 	nodes = slices.DeleteFunc(slices.Clone(stored), func(node *corev1.Node) bool { return v.IsInput(Ref{Kind: kinds.Node, Name: node.Name}) })
 	for _, entry := range v.inputs[kinds.Node] {
 		if node, ok := As[corev1.Node](v.applied(entry)); ok && !entry.ambiguous {
@@ -211,6 +243,7 @@ func (v *View) EachPod(visit func(*corev1.Pod)) (complete bool) {
 			visit(pod)
 		}
 	})
+	v.expect(complete, Ref{Kind: kinds.Pod})
 	for _, ref := range slices.SortedFunc(maps.Keys(bound), func(a, b Ref) int { return cmp.Compare(a.String(), b.String()) }) {
 		visit(bound[ref])
 	}
@@ -219,6 +252,9 @@ func (v *View) EachPod(visit func(*corev1.Pod)) (complete bool) {
 
 // Serves tells whether the cluster, without the inputs, has an API group installed.
 func (v *View) Serves(group string) Presence { return v.source.Serves(group) }
+
+// Gaps returns the reads that have failed so far.
+func (v *View) Gaps() []Gap { return v.source.Gaps() }
 
 // HasInputsOf reports whether an input belongs to an API group.
 func (v *View) HasInputsOf(group string) bool {
@@ -242,7 +278,7 @@ func (v *View) Missing(ref Ref) string {
 	case ref.Name == "":
 		return v.source.Missing(ref, Unknown)
 	}
-	_, presence := v.Stored(ref)
+	_, presence := v.source.Get(ref, "")
 	return v.source.Missing(ref, presence)
 }
 
@@ -256,11 +292,4 @@ func (v *View) NamespaceLabels(name string) (labels map[string]string, known boo
 	}
 	labels[corev1.LabelMetadataName] = name
 	return labels, presence != Unknown
-}
-
-// As converts an object to its Go type. It reports false if a field has the wrong type.
-func As[T any](object *unstructured.Unstructured) (*T, bool) {
-	var typed T
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
-	return &typed, err == nil
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -49,8 +49,9 @@ type Engine struct {
 
 	plans    map[schema.GroupKind]*plan
 	releases map[*rules.Component]rules.Release
-	memos    map[any]any
-	notes    []note
+	// detectionMisses are the failed lookups for want of which a release is not known.
+	detectionMisses map[*rules.Component][]cluster.Miss
+	notes           []note
 }
 
 type input struct {
@@ -86,12 +87,12 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 		return nil, err
 	}
 	engine := &Engine{
-		options:  options,
-		systems:  append(modelled(), rules.System{Rules: options.Rules}),
-		keys:     map[string]bool{},
-		plans:    map[schema.GroupKind]*plan{},
-		releases: map[*rules.Component]rules.Release{},
-		memos:    map[any]any{},
+		options:         options,
+		systems:         append(modelled(), rules.System{Rules: options.Rules}),
+		keys:            map[string]bool{},
+		plans:           map[schema.GroupKind]*plan{},
+		releases:        map[*rules.Component]rules.Release{},
+		detectionMisses: map[*rules.Component][]cluster.Miss{},
 	}
 	for _, system := range engine.systems {
 		for _, key := range system.Keys {
@@ -105,7 +106,7 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 	engine.view = cluster.NewView(options.Source, objects, options.Replace)
 	engine.management = engine.view
 	if options.Management != nil {
-		engine.management = cluster.NewView(options.Management, objects, options.Replace)
+		engine.management = engine.view.Over(options.Management)
 	}
 	return engine, nil
 }

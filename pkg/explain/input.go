@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -28,7 +28,8 @@ func inputSystem() rules.System {
 		Doc: "The API server refuses a kind or version that it does not serve.",
 	}, {
 		ID: "input/apply", Stage: rules.Validate, Run: onInput(applied),
-		Doc: "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
+		Doc:  "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
+		Also: []rules.Topic{{ID: unreadRule, Doc: "An answer depends on a read that was forbidden, or on something that the snapshot does not hold. The rules went on without it, so what they did not find may still be there."}},
 	}, {
 		ID: "input/unread-label", Stage: rules.Validate, Run: unreadLabels,
 		Doc: "A label is meant for a system that is not installed, so it has no effect.",
@@ -135,11 +136,23 @@ func applied(r *run, pass *rules.Pass) []rules.Decision {
 	case pass.Old != nil && pass.Cluster.Trimmed() && !r.engine.options.Replace:
 		pass.Assume("An apply against a snapshot is approximate: the snapshot holds no last-applied configuration, so a field that was removed from a file stays.")
 	case pass.Old == nil && !pass.Cluster.Local() && pass.Kind != kinds.Secret && len(pass.Result.Checked) > 0:
-		if _, presence := pass.Cluster.Stored(cluster.RefOf(pass.Written)); presence == cluster.Unknown {
+		if !storedVersionKnown(pass) {
 			pass.Assume(fmt.Sprintf("Stored objects of kind %s are not in view, so such inputs are judged as creates.", pass.Kind.Kind))
 		}
 	}
 	return nil
+}
+
+// storedVersionKnown counts a failed read as a miss, but not a kind that no snapshot holds.
+func storedVersionKnown(pass *rules.Pass) bool {
+	known := func() bool {
+		_, presence := pass.Cluster.Stored(cluster.RefOf(pass.Written))
+		return presence != cluster.Unknown
+	}
+	if slices.ContainsFunc(pass.Cluster.Gaps(), func(gap cluster.Gap) bool { return gap.Kind == pass.Kind }) {
+		return known()
+	}
+	return cluster.Optional(pass.Cluster, known)
 }
 
 func tooManyTerms(pass *rules.Pass) []rules.Decision {
@@ -157,7 +170,9 @@ func tooManyTerms(pass *rules.Pass) []rules.Decision {
 func ruleIDs(systems []rules.System) (ids []string) {
 	for _, system := range systems {
 		for _, rule := range system.Rules {
-			ids = append(ids, rule.ID)
+			for _, listed := range rule.Listed() {
+				ids = append(ids, listed.ID)
+			}
 		}
 	}
 	return ids

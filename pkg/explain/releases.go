@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -72,7 +72,7 @@ func nearestModel(component *rules.Component, release string) (string, bool) {
 func (e *Engine) release(component *rules.Component) rules.Release {
 	release, known := e.releases[component]
 	if !known {
-		release = e.findRelease(component)
+		e.detectionMisses[component] = e.view.Watch(func() { release = e.findRelease(component) })
 		release.Component = component.Name
 		e.releases[component] = release
 	}
@@ -146,7 +146,11 @@ func (e *Engine) has(trait *rules.Trait) bool {
 	component := trait.Component
 	release := e.release(component)
 	holds := trait.In(release.Name)
-	if release.Origin == rules.Default && !e.noted(component.Name) && holds != trait.In(newest(component)) {
+	if release.Origin != rules.Default || holds == trait.In(newest(component)) {
+		return holds
+	}
+	e.view.Depend(e.detectionMisses[component]...)
+	if !e.noted(component.Name) {
 		with, without := "main", newest(component)
 		if !holds {
 			with, without = without, with

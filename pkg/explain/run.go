@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -63,6 +64,8 @@ type run struct {
 	file       *manifest.Object
 	mergeError error
 	derived    int
+	// missed are the failed lookups that no decision has named yet, and named those that one has.
+	missed, named []cluster.Miss
 }
 
 func (e *Engine) newRun(file *manifest.Object) *run { return &run{engine: e, file: file} }
@@ -73,12 +76,7 @@ func (r *run) Has(trait *rules.Trait) bool                      { return r.engin
 func (r *run) Assume(sentence string)                           { r.engine.note(sentence, sentence) }
 
 func (r *run) Remember(key any, compute func() any) any {
-	value, known := r.engine.memos[key]
-	if !known {
-		value = compute()
-		r.engine.memos[key] = value
-	}
-	return value
+	return cluster.Memo(r.engine.view, key, compute)
 }
 
 func (r *run) PodSetsOf(object *unstructured.Unstructured) []rules.PodSet {
@@ -112,8 +110,10 @@ func (r *run) evaluate(pass *rules.Pass) *rules.Result {
 	result, plan := pass.Result, r.engine.plan(pass.Kind)
 	result.Operation, result.Verdict, result.Checked = pass.Operation, rules.Admitted, plan.checked
 	if r.runStages(pass, plan) {
+		r.reportMisses(pass)
 		r.derive(pass)
 	}
+	r.missed = nil
 	result.Object = pass.Object.Object
 	if strings.EqualFold(pass.Kind.Kind, kinds.Secret.Kind) {
 		result.Object, result.Before = manifest.Masked(result.Object), manifest.Masked(result.Before)
@@ -139,6 +139,9 @@ func (r *run) runStages(pass *rules.Pass, plan *plan) bool {
 		}
 		if stage == rules.Validate {
 			result.Verdict = verdict(pass)
+			if r.reportMisses(pass) && result.Verdict == rules.Admitted && pass.Operation != rules.Stored {
+				result.Verdict = rules.Undecided
+			}
 		}
 		if stage >= rules.Validate && hasOwn(result, rules.Deny) {
 			result.Verdict = rules.Denied
@@ -166,9 +169,17 @@ func verdict(pass *rules.Pass) rules.Verdict {
 
 // apply runs one rule and records its decisions. It reports whether the rule itself denied or could not tell.
 func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
-	for _, decision := range guarded(step.Rule, pass) {
+	var decisions []rules.Decision
+	misses := pass.Cluster.Watch(func() { decisions = guarded(step.Rule, pass) })
+	// A rule that answers unknown has said what it lacks.
+	if slices.ContainsFunc(decisions, func(d rules.Decision) bool { return d.Outcome == rules.Unknown }) {
+		r.named = append(r.named, misses...)
+	} else {
+		r.missed = append(r.missed, misses...)
+	}
+	for _, decision := range decisions {
 		refused = refused || decision.Outcome == rules.Deny || decision.Outcome == rules.Unknown
-		decision.Rule, decision.By = step.ID, cmp.Or(decision.By, step.by)
+		decision.Rule, decision.By = cmp.Or(decision.Rule, step.ID), cmp.Or(decision.By, step.by)
 		decision.ModelsCRD = step.ModelsCRD && decision.Outcome == rules.Deny
 		r.record(pass, decision)
 	}

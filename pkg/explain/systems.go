@@ -5,8 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/admission"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
@@ -27,6 +28,7 @@ func modelled() []rules.System {
 		fluid.System(),
 		kuberay.System(),
 		kueue.System(),
+		admission.System(),
 		placement.System(),
 		grove.System(),
 		nvlink.System(),
@@ -37,11 +39,13 @@ func modelled() []rules.System {
 	return append(systems, policy.System(componentsOf(systems)))
 }
 
-// Rules returns the built-in rules.
+// Rules returns the built-in rules, once for each id.
 func Rules() []rules.Rule {
 	var all []rules.Rule
 	for _, system := range modelled() {
-		all = append(all, system.Rules...)
+		for _, rule := range system.Rules {
+			all = append(all, rule.Listed()...)
+		}
 	}
 	return all
 }
@@ -58,13 +62,13 @@ func componentsOf(systems []rules.System) (all []*rules.Component) {
 	return all
 }
 
-// Reads returns all that the engine and the built-in rules read of a cluster.
-func Reads() []rules.Read {
+// Reads returns all that the engine and the built-in rules read of a cluster, and what further rules do.
+func Reads(more ...rules.Rule) []rules.Read {
 	all := slices.Clone(detectionReads)
 	for _, component := range Components() {
 		all = append(all, component.Reads...)
 	}
-	for _, rule := range Rules() {
+	for _, rule := range append(Rules(), more...) {
 		all = append(all, rule.Reads...)
 	}
 	return all

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -43,11 +43,10 @@ var hiddenByKind = map[schema.GroupKind]string{
 // Unread returns the reads that have failed so far.
 func (e *Engine) Unread() (unread []Unread) {
 	for _, source := range []cluster.Source{e.options.Source, e.options.Management} {
-		reporter, ok := source.(interface{ Gaps() []cluster.Gap })
-		if !ok {
+		if source == nil {
 			continue
 		}
-		for _, gap := range reporter.Gaps() {
+		for _, gap := range source.Gaps() {
 			resource, _ := meta.UnsafeGuessKindToResource(gap.Kind.WithVersion(""))
 			entry := Unread{Resource: resource.GroupResource().String(), Namespace: gap.Namespace, Reason: gap.Reason, Hides: e.hiddenBy(gap.Kind)}
 			if !slices.Contains(unread, entry) {

@@ -3,7 +3,7 @@ package rules
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -69,6 +69,12 @@ type Decision struct {
 	// Leads marks the root cause, which takes the first line from all but a denial.
 	// Of several, the latest wins.
 	Leads bool `json:"-"`
+	// Cause is what keeps the object from running, if that is what the decision says.
+	Cause Cause `json:"-"`
+	// WaitingHelps says that the cause can end by itself, as when other jobs finish.
+	WaitingHelps bool `json:"-"`
+	// ServerWord is a word that the API server's own message has when it gives this denial.
+	ServerWord string `json:"-"`
 	// Grants names a capability that the object gets, so that the preview of an upgrade can tell its loss.
 	Grants string `json:"-"`
 	// Edits are the fix as changes to the object, where it is one.

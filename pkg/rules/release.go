@@ -4,8 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -74,16 +73,7 @@ func (c *Component) Position(name string) ([]int, bool) {
 	case c.Order != nil:
 		return c.Order(name)
 	}
-	return SemanticOrder(name)
-}
-
-// SemanticOrder places vMAJOR.MINOR[.PATCH], whatever follows it.
-func SemanticOrder(name string) ([]int, bool) {
-	parsed, err := version.ParseGeneric(name)
-	if err != nil {
-		return nil, false
-	}
-	return []int{int(parsed.Major()), int(parsed.Minor()), int(parsed.Patch())}, true
+	return semver.Position(name)
 }
 
 // Trait is one row of a component's table of differences between releases.
@@ -108,13 +98,4 @@ func (t *Trait) In(release string) bool {
 		return slices.Compare(position, bound) >= 0
 	}
 	return (t.From == "" || reached(t.From)) && (t.Until == "" || !reached(t.Until))
-}
-
-// SplitImage returns the repository and tag of an image, without its digest.
-func SplitImage(image string) (repository, tag string) {
-	repository, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
-		return repository[:colon], repository[colon+1:]
-	}
-	return repository, ""
 }

@@ -5,8 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
 
@@ -104,26 +103,6 @@ type ServerAnswer struct {
 	Object    map[string]any `json:"object,omitempty"`
 	Predicted map[string]any `json:"-"`
 }
-
-// QueueState is what Kueue will do with an object that it holds.
-type QueueState struct {
-	// State is Starts, Waits or QueueUnknown.
-	State string `json:"state"`
-	// Flavors are by pod set and resource.
-	Flavors map[string]map[string]string `json:"flavors,omitempty"`
-	// MultiKueue tells whether the queue has the admission check that sends its jobs to other clusters.
-	MultiKueue cluster.Presence `json:"-"`
-}
-
-// Elsewhere reports whether the object's pods run on another cluster. The state may be nil.
-func (q *QueueState) Elsewhere() bool { return q != nil && q.MultiKueue == cluster.Found }
-
-// The states of an object in a queue.
-const (
-	Starts       = "starts"
-	Waits        = "waits"
-	QueueUnknown = "unknown"
-)
 
 // PodPart is the part of a pod that an Addition goes into.
 type PodPart string

@@ -41,14 +41,34 @@ type Rule struct {
 	Reads []Read
 	// Doc is the rule's manual. Its first sentence stands alone; a blank line starts a paragraph.
 	Doc string
+	// Also are further ids under which the rule decides. It names one in Decision.Rule.
+	Also []Topic
 	// ModelsCRD marks a rule whose denials upstream enforces in a CRD, so that an installed CRD can overrule it.
 	ModelsCRD bool
 	Run       func(*Pass) []Decision
 }
 
+// Topic is one more id of a rule whose work gives answers of several sorts.
+type Topic struct{ ID, Doc string }
+
+// Listed returns the rule once for each of its ids, as users see it.
+func (r Rule) Listed() []Rule {
+	topics := r.Also
+	r.Also = nil
+	listed := []Rule{r}
+	for _, topic := range topics {
+		r.ID, r.Doc = topic.ID, topic.Doc
+		listed = append(listed, r)
+	}
+	return listed
+}
+
 // Read declares what is needed of one kind. Snapshots and the RBAC role are made from
 // these declarations: a field that no Read names is not in a snapshot. An object's
 // identity, labels, owners, generation and times are always kept.
+//
+// An older snapshot lacks a field that was declared later. So before a rule takes the absence
+// of such a field for unset, it asks View.Holds.
 type Read struct {
 	Kind schema.GroupKind
 	// Fields are kept with all that is below them. In a path, [*] is every item or entry,
@@ -60,6 +80,8 @@ type Read struct {
 	// Extract returns more to keep than Fields can express, such as one flag among arguments.
 	// The keys are paths with real indexes.
 	Extract func(object map[string]any) map[string]any
+	// Extracted names what Extract keeps, in the form of paths, so that View.Holds can be asked for it.
+	Extracted []string
 	// Name and Labels narrow the read to objects of one name or label selector. They must be
 	// spelled as in the rule's own query.
 	Name, Labels string

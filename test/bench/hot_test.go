@@ -15,7 +15,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
@@ -105,8 +105,8 @@ func BenchmarkEvaluateManifests(b *testing.B) {
 	}
 }
 
-func readFleet(b *testing.B, text []byte) *cluster.Snapshot {
-	snapshot, err := cluster.ReadSnapshot("fleet.json", bytes.NewReader(text))
+func readFleet(b *testing.B, text []byte) *source.Snapshot {
+	snapshot, err := source.ReadSnapshot("fleet.json", bytes.NewReader(text))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
@@ -70,7 +71,7 @@ func eachCase(t *testing.T, check func(*testing.T, recordedCase)) {
 	}
 }
 
-func (c recordedCase) snapshot(t testing.TB) *cluster.Snapshot {
+func (c recordedCase) snapshot(t testing.TB) *source.Snapshot {
 	t.Helper()
 	items := append([]map[string]any{}, c.Context...)
 	if c.Old != nil {
@@ -80,7 +81,7 @@ func (c recordedCase) snapshot(t testing.TB) *cluster.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshot, err := cluster.ReadSnapshot("cluster.json", bytes.NewReader(list))
+	snapshot, err := source.ReadSnapshot("cluster.json", bytes.NewReader(list))
 	if err != nil {
 		t.Fatal(err)
 	}

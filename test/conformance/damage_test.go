@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"

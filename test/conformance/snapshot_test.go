@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/snapshot"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/snapshot"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -35,7 +35,7 @@ func TestDeclaredReadsAreEnough(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		replay, err := cluster.ReadSnapshot("snapshot.json", bytes.NewReader(encoded))
+		replay, err := source.ReadSnapshot("snapshot.json", bytes.NewReader(encoded))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,11 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const (
@@ -53,18 +55,18 @@ var (
 	usesUnreconciled = since("v1.12.0", "an unreconciled ClusterClass takes part in the checks")
 )
 
-func findManager(view *cluster.View) (rules.Operator, cluster.Presence) {
-	return rules.FindOperator(view, func(o rules.Operator) bool {
-		return o.Container["name"] == "manager" && o.Deployment.GetLabels()[providerLabel] == coreProvider
+func findManager(view *cluster.View) (operator.Container, cluster.Presence) {
+	return operator.Find(view, func(o operator.Container) bool {
+		return o.Fields["name"] == "manager" && o.Deployment.GetLabels()[providerLabel] == coreProvider
 	})
 }
 
 func detect(view *cluster.View) (release string, found bool, note string) {
 	manager, presence := findManager(view)
-	if _, versioned := rules.SemanticOrder(manager.Tag); versioned {
+	if _, versioned := semver.Position(manager.Tag); versioned {
 		return manager.Tag, true, ""
 	}
-	providers, _ := view.List(cluster.Query{Kind: providerKind})
+	providers := view.All(cluster.Query{Kind: providerKind})
 	for _, provider := range providers {
 		if provider.Object["type"] == "CoreProvider" && provider.Object["providerName"] == coreProvider {
 			return fieldpath.String(provider.Object, "version"), true, ""
@@ -123,7 +125,7 @@ func gateOff(pass *rules.Pass, gate string) *cluster.Ref {
 			pass.Assume("Cluster API's core manager is not in view, so its feature gates ClusterTopology and MachinePool are taken as on.")
 			return nil
 		}
-		if on, named := namedGates(manager.Container)[gate]; on || (!named && gate == poolGate && pass.Has(poolsByDefault)) {
+		if on, named := namedGates(manager.Fields)[gate]; on || (!named && gate == poolGate && pass.Has(poolsByDefault)) {
 			return nil
 		}
 		return new(cluster.RefOf(manager.Deployment))

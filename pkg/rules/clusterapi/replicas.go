@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -130,7 +130,7 @@ func scaleManagerAlone(object map[string]any) map[string]any {
 
 // madeFrom returns the stored group of a topology's entry, or nil.
 func madeFrom(pass *rules.Pass, w *worker) *unstructured.Unstructured {
-	groups, _ := pass.Management.List(cluster.Query{Kind: w.kind, Namespace: pass.Object.GetNamespace()})
+	groups := pass.Management.All(cluster.Query{Kind: w.kind, Namespace: pass.Object.GetNamespace()})
 	for _, group := range groups {
 		if labels := group.GetLabels(); labels[nodegroup.ClusterNameKey] == pass.Object.GetName() && labels[w.list.label] == w.name {
 			return group

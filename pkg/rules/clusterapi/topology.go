@@ -7,9 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -39,7 +40,7 @@ func reconciled(pass *rules.Pass, class *unstructured.Unstructured) bool {
 // The newer manager would add its own condition at once.
 func mayRunOlder(pass *rules.Pass) bool {
 	running, _, _ := detect(pass.Management)
-	if _, versioned := rules.SemanticOrder(running); versioned {
+	if _, versioned := semver.Position(running); versioned {
 		return !servesV1beta2.In(running)
 	}
 	// With no manager to go by, the doubt is granted only where the verdict does not depend on it.

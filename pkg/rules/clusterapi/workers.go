@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -44,7 +44,7 @@ func topologyReads() []rules.Read {
 	return []rules.Read{
 		{Kind: clusterKind, Everywhere: true, Fields: ofCluster}, {Kind: classKind, Everywhere: true, Fields: ofClass},
 		nodegroup.TemplateRead(func(view *cluster.View) (refs []cluster.Ref) {
-			classes, _ := view.List(cluster.Query{Kind: classKind})
+			classes := view.All(cluster.Query{Kind: classKind})
 			for _, class := range classes {
 				for _, each := range workerClasses(class) {
 					refs = append(refs, each.infrastructure)

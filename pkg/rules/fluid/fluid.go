@@ -5,7 +5,7 @@ package fluid
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 

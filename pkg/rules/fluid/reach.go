@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -50,8 +50,8 @@ type installationKey struct{}
 func installed(pass *rules.Pass) *installation {
 	return rules.Memo(pass, installationKey{}, func() *installation {
 		found := &installation{namespace: defaultNamespace, entries: readEntries(pass.Cluster)}
-		if operator, presence := findWebhook(pass.Cluster); presence == cluster.Found {
-			found.namespace, found.container = operator.Deployment.GetNamespace(), operator.Container
+		if program, presence := findWebhook(pass.Cluster); presence == cluster.Found {
+			found.namespace, found.container = program.Deployment.GetNamespace(), program.Fields
 		}
 		return found
 	})

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 var tags = []string{"v1.0.0", "v1.0.1", "v1.0.2", "v1.0.3", "v1.0.4", "v1.0.5", "v1.0.6", "v1.0.7", "v1.0.8"}
@@ -52,7 +54,7 @@ var releaseCommits = []string{"31f5433", "14eda3b", "cbd302c", "ccdf3a9", "9857a
 var earlyBuilds = []string{"bfd548f", "2abd6b3", "6421d480", "8cef970a", "b0bdac58", "c2d6f3d", "b457855", "e2756e4"}
 
 func order(name string) ([]int, bool) {
-	position, ok := rules.SemanticOrder(name)
+	position, ok := semver.Position(name)
 	if !ok || !slices.Equal(position, []int{1, 1, 0}) {
 		return position, ok
 	}
@@ -62,26 +64,26 @@ func order(name string) ([]int, bool) {
 	return new(rules.Component).Position(rules.Main)
 }
 
-func findWebhook(view *cluster.View) (rules.Operator, cluster.Presence) {
-	return rules.FindOperator(view, func(o rules.Operator) bool {
-		return strings.HasSuffix(o.Repository, "fluid-webhook") || (o.Container["name"] == "manager" &&
+func findWebhook(view *cluster.View) (operator.Container, cluster.Presence) {
+	return operator.Find(view, func(o operator.Container) bool {
+		return strings.HasSuffix(o.Repository, "fluid-webhook") || (o.Fields["name"] == "manager" &&
 			(o.Deployment.GetName() == "fluid-webhook" || fieldpath.String(o.Deployment.Object, "metadata.labels.control-plane") == "fluid-webhook"))
 	})
 }
 
 func detect(view *cluster.View) (release string, found bool, note string) {
-	operator, presence := findWebhook(view)
+	program, presence := findWebhook(view)
 	if presence != cluster.Found {
-		operator, presence = rules.FindOperator(view, func(o rules.Operator) bool { return strings.HasSuffix(o.Repository, "/dataset-controller") })
+		program, presence = operator.Find(view, func(o operator.Container) bool { return strings.HasSuffix(o.Repository, "/dataset-controller") })
 	}
-	version, commit, _ := strings.Cut(operator.Tag, "-")
+	version, commit, _ := strings.Cut(program.Tag, "-")
 	switch i := slices.Index(tags, version); {
 	case i >= 0 && commit != "" && commit != releaseCommits[i]:
-		return version, true, fmt.Sprintf("Fluid's image %s is a development build, which is taken for %s but is usually older. Choose another with --assume fluid=RELEASE.", operator.Tag, version)
+		return version, true, fmt.Sprintf("Fluid's image %s is a development build, which is taken for %s but is usually older. Choose another with --assume fluid=RELEASE.", program.Tag, version)
 	case i >= 0:
 		return version, true, ""
 	case version == "v1.1.0" && !slices.Contains(earlyBuilds, commit):
 		return rules.Main, true, ""
 	}
-	return operator.Tag, presence == cluster.Found, ""
+	return program.Tag, presence == cluster.Found, ""
 }

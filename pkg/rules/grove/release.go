@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const (
@@ -82,27 +84,27 @@ func order(name string) ([]int, bool) {
 		number, err := strconv.Atoi(match[1])
 		return []int{0, 1, 0, number, 0}, err == nil
 	}
-	position, ok := rules.SemanticOrder(name)
+	position, ok := semver.Position(name)
 	if !ok || position[0]+position[1] == 0 || strings.Contains(name, "-dev") || strings.Contains(name, "0.1.0-") {
 		return nil, false
 	}
 	return append(position, math.MaxInt32, 0), true
 }
 
-func findOperator(view *cluster.View) (rules.Operator, bool) {
-	operator, presence := rules.FindOperator(view, func(o rules.Operator) bool {
-		return o.Container["name"] == operatorName && o.Deployment.GetName() == operatorName && o.Deployment.GetLabels()[nameLabel] == operatorName
+func findOperator(view *cluster.View) (operator.Container, bool) {
+	program, presence := operator.Find(view, func(o operator.Container) bool {
+		return o.Fields["name"] == operatorName && o.Deployment.GetName() == operatorName && o.Deployment.GetLabels()[nameLabel] == operatorName
 	})
-	return operator, presence == cluster.Found
+	return program, presence == cluster.Found
 }
 
 func detect(view *cluster.View) (release string, found bool, note string) {
-	operator, found := findOperator(view)
+	program, found := findOperator(view)
 	if !found {
 		return "", false, ""
 	}
-	tag := operator.Tag
-	if version, charted := strings.CutPrefix(operator.Deployment.GetLabels()["chart"], "grove-charts-"); tag == "" && charted {
+	tag := program.Tag
+	if version, charted := strings.CutPrefix(program.Deployment.GetLabels()["chart"], "grove-charts-"); tag == "" && charted {
 		tag = "v" + strings.TrimPrefix(version, "v")
 	}
 	if _, named := order(tag); named {

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -215,7 +215,7 @@ func checkDomainCRD(pass *rules.Pass, s *set) []rules.Decision {
 		Summary: fmt.Sprintf("Grove's operator cannot start: multi-node NVLink is switched on, and the CRD %s %s.", domainCRDName, fault),
 		Fix:     "Have an administrator install NVIDIA's DRA driver, which brings the CRD, or turn " + switchField + " off.",
 	}
-	webhooks, _ := pass.Cluster.List(cluster.Query{Kind: kinds.ValidatingWebhooks})
+	webhooks := pass.Cluster.All(cluster.Query{Kind: kinds.ValidatingWebhooks})
 	if slices.ContainsFunc(webhooks, func(w *unstructured.Unstructured) bool { return w.GetName() == validatingWebhook }) {
 		decision.Outcome = rules.Deny
 		decision.Summary += " Its webhooks fail closed."

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 var component = &rules.Component{
 	Name: "kuberay", Title: "KubeRay",
 	Releases: []string{"v1.2.0", "v1.2.2", "v1.3.2", "v1.5.2", "v1.6.2", "v1.7.0"},
-	Detect:   rules.DetectByImage(operatorRepo),
+	Detect:   operator.DetectByImage(operatorRepo),
 	Groups:   []string{group},
 }
 

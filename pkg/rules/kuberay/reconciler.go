@@ -7,10 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 var reconciler = rules.Rule{
@@ -110,18 +111,18 @@ func keepCronGate(deployment map[string]any) map[string]any {
 }
 
 func checkCronGate(pass *rules.Pass) []rules.Decision {
-	operator, presence := rules.FindOperator(pass.Cluster, func(o rules.Operator) bool { return strings.HasSuffix(o.Repository, operatorRepo) })
+	program, presence := operator.Find(pass.Cluster, func(o operator.Container) bool { return strings.HasSuffix(o.Repository, operatorRepo) })
 	if presence != cluster.Found {
 		pass.Assume("The KubeRay operator is not in view, so its feature gate RayCronJob, which is off by default, is taken to be on.")
 		return nil
 	}
-	if enablesCronJobs(operator.Container) {
+	if enablesCronJobs(program.Fields) {
 		return nil
 	}
 	return []rules.Decision{{
 		Outcome: rules.Block, Field: "kind",
 		Summary: "The operator's feature gate RayCronJob is off, so nothing makes RayJobs from this object.",
 		Fix:     "Start the operator with --feature-gates=RayCronJob=true.",
-		Because: []rules.Evidence{rules.Fact(cluster.RefOf(operator.Deployment), "has no argument that switches the gate on")},
+		Because: []rules.Evidence{rules.Fact(cluster.RefOf(program.Deployment), "has no argument that switches the gate on")},
 	}}
 }

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/decode"
 )
 
 // The fields that rules read. managedBy takes any type here, so that its faults are reported with the others.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -168,7 +168,7 @@ func matchesOn(keys map[string]string, pod *corev1.Pod, nodeLabels map[string]st
 	selector := maps.Clone(pod.Spec.NodeSelector)
 	maps.DeleteFunc(selector, func(key, _ string) bool { return foreign(key) })
 	var kept []corev1.NodeSelectorTerm
-	for _, term := range fit.RequiredTerms(pod) {
+	for _, term := range scheduler.RequiredTerms(pod) {
 		expressions := slices.DeleteFunc(slices.Clone(term.MatchExpressions), func(e corev1.NodeSelectorRequirement) bool { return foreign(e.Key) })
 		if len(expressions) == 0 {
 			kept = nil

@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -24,7 +24,7 @@ type queue struct {
 // follow goes from a LocalQueue of the subject's namespace to its ClusterQueue, or says which link fails.
 func follow(pass *rules.Pass, name string) (*queue, *answer) {
 	ref := pass.Ref(localQueueKind, name)
-	local, presence := lookUp[localQueue](pass, ref)
+	local, presence := cluster.GetAs[localQueue](pass.Cluster, ref)
 	switch presence {
 	case cluster.Absent:
 		return nil, missingLocalQueue(pass, ref)
@@ -39,7 +39,7 @@ func followLocal(pass *rules.Pass, ref cluster.Ref, local *localQueue) (*queue, 
 		return nil, isStopped(ref, local.Spec.StopPolicy)
 	}
 	target := cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue}
-	found, presence := lookUp[clusterQueue](pass, target)
+	found, presence := cluster.GetAs[clusterQueue](pass.Cluster, target)
 	switch presence {
 	case cluster.Absent:
 		return nil, never(fmt.Sprintf("%s points to %s, which %s", ref, target, pass.Cluster.Missing(target)), "An administrator has to create that ClusterQueue, or a LocalQueue for one that exists.")
@@ -58,7 +58,7 @@ func isStopped(ref cluster.Ref, policy string) *answer {
 }
 
 func missingLocalQueue(pass *rules.Pass, ref cluster.Ref) *answer {
-	queues, _ := pass.Cluster.List(cluster.Query{Kind: localQueueKind, Namespace: ref.Namespace})
+	queues := pass.Cluster.All(cluster.Query{Kind: localQueueKind, Namespace: ref.Namespace})
 	var names []string
 	for _, other := range queues {
 		names = append(names, other.GetName())
@@ -120,17 +120,17 @@ func resolve(pass *rules.Pass, q *clusterQueue) (*queue, *answer) {
 	for _, group := range q.Spec.ResourceGroups {
 		for _, listed := range group.Flavors {
 			ref := cluster.Ref{Kind: flavorKind, Name: listed.Name}
-			flavor, presence := lookUp[flavorObject](pass, ref)
+			flavor, presence := cluster.GetAs[flavorObject](pass.Cluster, ref)
 			if resolved.flavors[listed.Name] = flavor; require(ref, presence) && flavor.Spec.TopologyName != "" && topologyOn(pass) {
 				ref = cluster.Ref{Kind: topologyKind, Name: flavor.Spec.TopologyName}
-				resolved.topologies[listed.Name], presence = lookUp[topology](pass, ref)
+				resolved.topologies[listed.Name], presence = cluster.GetAs[topology](pass.Cluster, ref)
 				require(ref, presence)
 			}
 		}
 	}
 	for _, listed := range q.checks() {
 		ref := cluster.Ref{Kind: checkKind, Name: listed.Name}
-		if check, presence := lookUp[admissionCheck](pass, ref); require(ref, presence) && missing == nil {
+		if check, presence := cluster.GetAs[admissionCheck](pass.Cluster, ref); require(ref, presence) && missing == nil {
 			missing = inactive(ref, check.Status.Conditions)
 		}
 	}
@@ -159,17 +159,17 @@ func said(ref cluster.Ref, message string) []rules.Evidence {
 
 // dispatches tells whether a LocalQueue leads to a MultiKueue admission check.
 func dispatches(pass *rules.Pass, name string) cluster.Presence {
-	local, presence := lookUp[localQueue](pass, pass.Ref(localQueueKind, name))
+	local, presence := cluster.GetAs[localQueue](pass.Cluster, pass.Ref(localQueueKind, name))
 	if presence != cluster.Found {
 		return presence
 	}
-	q, presence := lookUp[clusterQueue](pass, cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue})
+	q, presence := cluster.GetAs[clusterQueue](pass.Cluster, cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue})
 	if presence != cluster.Found {
 		return presence
 	}
 	result := cluster.Absent
 	for _, listed := range q.checks() {
-		switch check, presence := lookUp[admissionCheck](pass, cluster.Ref{Kind: checkKind, Name: listed.Name}); {
+		switch check, presence := cluster.GetAs[admissionCheck](pass.Cluster, cluster.Ref{Kind: checkKind, Name: listed.Name}); {
 		case presence == cluster.Unknown:
 			result = cluster.Unknown
 		case presence == cluster.Found && check.Spec.ControllerName == multiKueue:

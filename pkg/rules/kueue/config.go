@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -83,7 +83,7 @@ type configKeyOfMemo struct{}
 
 func configOf(pass *rules.Pass) *configuration {
 	return rules.Memo(pass, configKeyOfMemo{}, func() *configuration {
-		found, _ := pass.Cluster.List(cluster.Query{Kind: kinds.ConfigMap, Fields: cluster.ByName(configName)})
+		found := pass.Cluster.All(cluster.Query{Kind: kinds.ConfigMap, Fields: cluster.ByName(configName)})
 		if len(found) == 0 {
 			return &configuration{}
 		}

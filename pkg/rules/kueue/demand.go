@@ -10,9 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -58,7 +59,7 @@ func demandsOf(pass *rules.Pass, sets []rules.PodSet) (demands []demand) {
 		// The Decode stage has checked the subject's types; a stored version is taken as far as it can be read.
 		written, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: map[string]any{"metadata": set.Template["metadata"], "spec": set.Template["spec"]}})
 		written.Namespace = pass.Object.GetNamespace()
-		finished := fit.Finish(written, pass.Cluster)
+		finished := apiserver.Finish(written, pass.Cluster)
 		if len(finished.Unknown) > 0 && !pass.Cluster.Local() {
 			pass.Assume(fmt.Sprintf("%s objects are not in view, so quota is counted without what they add to a pod's requests.", finished.Unknown[0].Kind.Kind))
 		}
@@ -66,7 +67,7 @@ func demandsOf(pass *rules.Pass, sets []rules.PodSet) (demands []demand) {
 		if set.QueuedCount != nil {
 			d.count = *set.QueuedCount
 		}
-		for name, quantity := range fit.Requests(finished.Pod) {
+		for name, quantity := range scheduler.Requests(finished.Pod) {
 			excluded := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
 			if !slices.ContainsFunc(configOf(pass).Resources.ExcludePrefixes, excluded) {
 				d.each[string(name)] = units(string(name), quantity)
@@ -105,7 +106,7 @@ func (d demand) sameAs(other demand) bool {
 // selectedKeys are the node label keys on which the pod requires something.
 func (d demand) selectedKeys() []string {
 	keys := slices.Collect(maps.Keys(d.pod.Spec.NodeSelector))
-	for _, term := range fit.RequiredTerms(d.pod) {
+	for _, term := range scheduler.RequiredTerms(d.pod) {
 		for _, expression := range term.MatchExpressions {
 			keys = append(keys, expression.Key)
 		}

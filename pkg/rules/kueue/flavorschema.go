@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/decode"
 )
 
 const mostEntries = 8

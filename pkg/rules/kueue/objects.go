@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/shape"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/shape"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -193,13 +193,6 @@ func (w *workload) ref() cluster.Ref {
 
 func stopped(policy string) bool { return policy != "" && policy != "None" }
 
-type typedKey[T any] struct{ object *unstructured.Unstructured }
-
-// typed converts an object of the view once. It gives nil if a field has the wrong type.
-func typed[T any](pass *rules.Pass, object *unstructured.Unstructured) *T {
-	return rules.Memo(pass, typedKey[T]{object}, func() *T { return convert[T](object) })
-}
-
 func convert[T any](object *unstructured.Unstructured) *T {
 	if slices.ContainsFunc(shape.Check[T](object.Object, ""), func(f shape.Fault) bool { return f.Problem == shape.WrongType }) {
 		return nil
@@ -208,16 +201,4 @@ func convert[T any](object *unstructured.Unstructured) *T {
 		return converted
 	}
 	return nil
-}
-
-// lookUp counts a malformed object as unknown.
-func lookUp[T any](pass *rules.Pass, ref cluster.Ref) (*T, cluster.Presence) {
-	object, presence := pass.Cluster.Get(ref)
-	if presence != cluster.Found {
-		return nil, presence
-	}
-	if converted := typed[T](pass, object); converted != nil {
-		return converted, cluster.Found
-	}
-	return nil, cluster.Unknown
 }

@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -61,7 +61,7 @@ func (g grant) domain(released *corev1.Pod) (additions []rules.Addition) {
 			continue
 		}
 		ref := cluster.Ref{Kind: topologyKind, Name: spec.TopologyName}
-		found, presence := lookUp[topology](g.pass, ref)
+		found, presence := cluster.GetAs[topology](g.pass.Cluster, ref)
 		if presence != cluster.Found {
 			continue
 		}

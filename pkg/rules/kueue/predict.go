@@ -8,8 +8,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -257,12 +257,12 @@ func (s search) busy(failure attempt) *answer {
 // holders names the Workloads of the queue and its cohort that have reserved some of a slot.
 func (s search) holders(at slot) (names []string, facts []rules.Evidence) {
 	const shown = 5
-	all, _ := s.pass.Cluster.List(cluster.Query{Kind: workloadKind})
+	all := s.pass.Cluster.All(cluster.Query{Kind: workloadKind})
 	for _, object := range all {
 		if !reserves(object) {
 			continue
 		}
-		w := typed[workload](s.pass, object)
+		w := cluster.Typed[workload](s.pass.Cluster, object)
 		if w == nil || !slices.ContainsFunc(s.ledger.members, func(q *clusterQueue) bool { return q.Metadata.Name == w.Status.Admission.ClusterQueue }) {
 			continue
 		}

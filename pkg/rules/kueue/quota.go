@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -89,7 +89,7 @@ func withStoredUse(pass *rules.Pass, q *clusterQueue) *clusterQueue {
 	}
 	merged := *q
 	if object, presence := pass.Cluster.Stored(q.ref()); presence == cluster.Found {
-		if stored := typed[clusterQueue](pass, object); stored != nil {
+		if stored := cluster.Typed[clusterQueue](pass.Cluster, object); stored != nil {
 			merged.Status = stored.Status
 		}
 	}
@@ -117,14 +117,14 @@ func ledgerOf(pass *rules.Pass, q *clusterQueue) ledger {
 	}
 	all, complete := pass.Cluster.List(cluster.Query{Kind: clusterQueueKind})
 	for _, object := range all {
-		if other := typed[clusterQueue](pass, object); other == nil {
+		if other := cluster.Typed[clusterQueue](pass.Cluster, object); other == nil {
 			l.partial = unseen(pass, cluster.RefOf(object))
 		} else if other.cohort() == q.cohort() && other.ref() != q.ref() {
 			l.members = append(l.members, withStoredUse(pass, other))
 		}
 	}
 	ref := cluster.Ref{Kind: cohortKind, Name: q.cohort()}
-	shared, presence := lookUp[clusterQueue](pass, ref)
+	shared, presence := cluster.GetAs[clusterQueue](pass.Cluster, ref)
 	switch l.shared = shared; {
 	case !complete:
 		l.partial = unseen(pass, cluster.Ref{Kind: clusterQueueKind})
@@ -152,9 +152,9 @@ func returnedBy(pass *rules.Pass, q *clusterQueue) map[slot]float64 {
 }
 
 func inTree(pass *rules.Pass, name string) bool {
-	cohorts, _ := pass.Cluster.List(cluster.Query{Kind: cohortKind})
+	cohorts := pass.Cluster.All(cluster.Query{Kind: cohortKind})
 	for _, object := range cohorts {
-		if cohort := typed[clusterQueue](pass, object); cohort != nil {
+		if cohort := cluster.Typed[clusterQueue](pass.Cluster, object); cohort != nil {
 			if parent := cohort.Spec.ParentName + cohort.Spec.Parent; parent == name || (parent != "" && cohort.Metadata.Name == name) {
 				return true
 			}

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -31,7 +31,7 @@ type grant struct {
 
 func flavorNamed(pass *rules.Pass, name string) *flavorObject {
 	ref := cluster.Ref{Kind: flavorKind, Name: name}
-	flavor, presence := lookUp[flavorObject](pass, ref)
+	flavor, presence := cluster.GetAs[flavorObject](pass.Cluster, ref)
 	if presence != cluster.Found {
 		pass.Assume(ref.String() + " is not in view, so what it adds to pods is not known.")
 		return &flavorObject{}
@@ -40,11 +40,11 @@ func flavorNamed(pass *rules.Pass, name string) *flavorObject {
 }
 
 func clusterQueueOf(pass *rules.Pass, localName string) *clusterQueue {
-	local, presence := lookUp[localQueue](pass, pass.Ref(localQueueKind, localName))
+	local, presence := cluster.GetAs[localQueue](pass.Cluster, pass.Ref(localQueueKind, localName))
 	if presence != cluster.Found {
 		return nil
 	}
-	q, _ := lookUp[clusterQueue](pass, cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue})
+	q, _ := cluster.GetAs[clusterQueue](pass.Cluster, cluster.Ref{Kind: clusterQueueKind, Name: local.Spec.ClusterQueue})
 	return q
 }
 

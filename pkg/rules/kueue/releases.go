@@ -7,12 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/shape"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/shape"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/decode"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const flavorCRD = "resourceflavors." + group
@@ -54,7 +55,7 @@ var (
 
 // detect falls back on the flavors' CRD, whose versions and fields rule the later releases out.
 func detect(view *cluster.View) (release string, found bool, note string) {
-	if release, found, note = rules.DetectByImage("kueue/kueue")(view); found {
+	if release, found, note = operator.DetectByImage("kueue/kueue")(view); found {
 		return release, found, note
 	}
 	if view.Serves(group) == cluster.Absent {

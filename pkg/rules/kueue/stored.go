@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -28,10 +28,10 @@ type (
 // workloadOf finds the Workload of a stored object.
 func workloadOf(pass *rules.Pass, object *unstructured.Unstructured) (*workload, cluster.Presence) {
 	if kindOf(object) == workloadKind {
-		return typed[workload](pass, object), cluster.Found
+		return cluster.Typed[workload](pass.Cluster, object), cluster.Found
 	}
 	if name := object.GetLabels()[podGroupLabel]; name != "" && kindOf(object) == kinds.Pod {
-		return lookUp[workload](pass, pass.Ref(workloadKind, name))
+		return cluster.GetAs[workload](pass.Cluster, pass.Ref(workloadKind, name))
 	}
 	index := rules.Memo(pass, workloadsIn(object.GetNamespace()), func() workloadsIndex {
 		all, complete := pass.Cluster.List(cluster.Query{Kind: workloadKind, Namespace: object.GetNamespace()})
@@ -50,7 +50,7 @@ func workloadOf(pass *rules.Pass, object *unstructured.Unstructured) (*workload,
 			continue
 		}
 		// A job that was resized may have a finished Workload beside its current one.
-		if w := typed[workload](pass, candidate); w != nil && (found == nil || found.Status.Conditions.holds("Finished")) {
+		if w := cluster.Typed[workload](pass.Cluster, candidate); w != nil && (found == nil || found.Status.Conditions.holds("Finished")) {
 			found = w
 		}
 	}

@@ -9,11 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 // subject is one pod under assessment.
@@ -22,11 +24,11 @@ type subject struct {
 	*shared
 	// pod is as the scheduler will see it.
 	pod      *corev1.Pod
-	finished fit.Finished
+	finished apiserver.Finished
 	stored   bool
 	// authored and written are found when first needed.
 	authored *source
-	written  *fit.Finished
+	written  *apiserver.Finished
 }
 
 func assess(pass *rules.Pass) []rules.Decision {
@@ -49,7 +51,7 @@ func assess(pass *rules.Pass) []rules.Decision {
 		s.placeBound()
 		return s.kubeletState()
 	}
-	found := s.evaluate(fit.Query{Pod: s.pod, Stored: true}, absence{})
+	found := s.evaluate(scheduler.Query{Pod: s.pod, Stored: true}, absence{})
 	s.report(found)
 	return s.assessPending(found)
 }
@@ -65,16 +67,16 @@ func (s *subject) readPod() {
 	}
 }
 
-func (s *subject) finish(written *corev1.Pod) fit.Finished {
-	return fit.Finish(s.asControllerMakes(written), s.Cluster)
+func (s *subject) finish(written *corev1.Pod) apiserver.Finished {
+	return apiserver.Finish(s.asControllerMakes(written), s.Cluster)
 }
 
 // placeBound says where else a pod that has a node would fit. It shares its template's evaluation where it can.
 func (s *subject) placeBound() {
 	unbound, node := *s.pod, s.fleet.Node(s.pod.Spec.NodeName)
 	unbound.Spec.NodeName = ""
-	itself := func(r *fit.Resident) bool { return r.Name == s.pod.Name && r.Namespace == s.pod.Namespace }
-	query := fit.Query{Pod: &unbound, Stored: true}
+	itself := func(r *scheduler.Resident) bool { return r.Name == s.pod.Name && r.Namespace == s.pod.Namespace }
+	query := scheduler.Query{Pod: &unbound, Stored: true}
 	found := s.evaluate(query, absence{})
 	feasible := found.feasible
 	if node != nil && !found.NodeLocal() {
@@ -129,25 +131,25 @@ func otherScheduler(pod *corev1.Pod) string {
 }
 
 func (s *subject) assessNew() []rules.Decision {
-	own := ownPods(s.Pass)
-	found := s.evaluate(fit.Query{Pod: s.pod}, own.absence())
+	own := demand.OwnPods(s.Pass)
+	found := s.evaluate(scheduler.Query{Pod: s.pod}, absenceOf(own))
 	if stall, beside := s.predictStall(found, own); beside != nil {
 		s.report(beside)
 		return []rules.Decision{stall}
 	}
 	s.report(found)
 	s.compare(found, own)
-	demand := demandOf(s.Pass)
+	need := demand.Of(s.Pass)
 	switch {
 	case s.ofDaemonSet():
-		return s.daemonFindings(found, demand)
+		return s.daemonFindings(found, need)
 	case len(found.feasible) > 0:
-		return s.partial(found, demand)
+		return s.partial(found, need)
 	}
 	decision := s.noFit(found)
-	if demand.idle || (demand.later && decision.Rule == busyRule) {
+	if need.Idle || (need.Later && decision.Rule == busyRule) {
 		decision.Outcome, decision.Headline, decision.Fix = rules.Note, "", ""
-		decision.Summary += " " + demand.why
+		decision.Summary += " " + need.Why
 	}
 	return []rules.Decision{decision}
 }
@@ -155,17 +157,17 @@ func (s *subject) assessNew() []rules.Decision {
 type storedVersionKey struct{ old *unstructured.Unstructured }
 
 // compare records the nodes gained and lost.
-func (s *subject) compare(found *evaluation, own owned) {
+func (s *subject) compare(found *evaluation, own demand.Owned) {
 	if s.Trial {
 		return
 	}
 	placement := s.Result.Placement
 	if before := s.Result.Before; before != nil && !reflect.DeepEqual(before["spec"], s.after()["spec"]) {
 		written, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: before})
-		feasible := s.evaluate(fit.Query{Pod: s.finish(written).Pod}, own.absence()).feasible
+		feasible := s.evaluate(scheduler.Query{Pod: s.finish(written).Pod}, absenceOf(own)).feasible
 		placement.AsWritten, placement.SinceWritten = new(len(feasible)), change(feasible, found.feasible)
 	}
-	if root := s.Root(); root != s.Pass && root.Old != nil && templatesChanged(root) {
+	if root := s.Root(); root != s.Pass && root.Old != nil && demand.TemplatesChanged(root) {
 		stored := rules.Memo(s, storedVersionKey{root.Old}, func() *rules.Result { return s.Try(root.Old, root.Old) })
 		if before := placedAt(stored, s.Result.Template); before != nil {
 			placement.SinceStored = change(before.Placement.Feasible, found.feasible)
@@ -190,8 +192,8 @@ func placedAt(result *rules.Result, template string) *rules.Result {
 	return nil
 }
 
-func (s *subject) partial(found *evaluation, demand demand) []rules.Decision {
-	if s.Result.Count == nil || *s.Result.Count < 2 || demand.idle || demand.later || !s.fleet.AllNodes {
+func (s *subject) partial(found *evaluation, need demand.Demand) []rules.Decision {
+	if s.Result.Count == nil || *s.Result.Count < 2 || need.Idle || need.Later || !s.fleet.AllNodes {
 		return nil
 	}
 	count, room := *s.Result.Count, found.Copies()
@@ -208,12 +210,12 @@ func (s *subject) partial(found *evaluation, demand demand) []rules.Decision {
 }
 
 // daemonFindings looks at the nodes that a DaemonSet selects: it makes a pod for each, and for no other.
-func (s *subject) daemonFindings(found *evaluation, demand demand) []rules.Decision {
-	stuck := found.groups(func(g *fit.Group) bool {
-		return !slices.ContainsFunc(g.Failures, func(f fit.Failure) bool { return f.Kind <= fit.Taint })
+func (s *subject) daemonFindings(found *evaluation, need demand.Demand) []rules.Decision {
+	stuck := found.groups(func(g *scheduler.Group) bool {
+		return !slices.ContainsFunc(g.Failures, func(f scheduler.Failure) bool { return f.Kind <= scheduler.Taint })
 	})
 	switch {
-	case demand.idle:
+	case need.Idle:
 		return nil
 	case len(stuck) > 0:
 		first := stuck[0]

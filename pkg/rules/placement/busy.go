@@ -7,21 +7,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 // wordBusy tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
-func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit.Constraint, cause string) (string, []rules.Evidence) {
+func (s *subject) wordBusy(found *evaluation, busy []*scheduler.Group, conflict []*scheduler.Constraint, cause string) (string, []rules.Evidence) {
 	short, nodes := busy[0].Failures[0].Constraint, slices.Clone(busy[0].Nodes)
-	if short.Kind == fit.Spread {
+	if short.Kind == scheduler.Spread {
 		return cause + "; " + short.Imbalance, nil
 	}
-	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
+	slices.SortStableFunc(nodes, func(a, b *scheduler.Node) int {
 		return cmp.Compare(found.Free(b, short.Need.Resource), found.Free(a, short.Need.Resource))
 	})
 	var evidence []rules.Evidence
@@ -32,7 +32,7 @@ func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit
 		}
 	}
 	all := nodesOf(busy)
-	if free, most := freeOn(found, all, short.Need.Resource); fit.IsExtended(short.Need.Resource) && free >= short.Need.Value && most < short.Need.Value {
+	if free, most := freeOn(found, all, short.Need.Resource); scheduler.IsExtended(short.Need.Resource) && free >= short.Need.Value && most < short.Need.Value {
 		return fmt.Sprintf("%s; %d are free but scattered, at most %d on one node", cause, free, most), evidence
 	}
 	if conflict[0].Fault != "" || len(holders) == 0 {
@@ -46,12 +46,12 @@ func (s *subject) wordBusy(found *evaluation, busy []*fit.Group, conflict []*fit
 }
 
 // inItsOwnWay reports whether the busy nodes are held by lasting pods of the pod's own controller, and by no others.
-func (s *subject) inItsOwnWay(busy []*fit.Group) bool {
+func (s *subject) inItsOwnWay(busy []*scheduler.Group) bool {
 	owner, owned := cluster.OwnerOf(s.Object)
 	if lasting := owner.Kind.Group == kinds.Deployment.Group || owner.Kind.Kind == "RayCluster"; !owned || !lasting {
 		return false
 	}
-	foreign := func(r *fit.Resident) bool { return r.Owner == nil || *r.Owner != owner || r.Terminating }
+	foreign := func(r *scheduler.Resident) bool { return r.Owner == nil || *r.Owner != owner || r.Terminating }
 	for _, group := range busy {
 		for _, node := range group.Nodes {
 			if blockers := group.Failures[0].Blockers(node); len(blockers) == 0 || slices.ContainsFunc(blockers, foreign) {
@@ -62,7 +62,7 @@ func (s *subject) inItsOwnWay(busy []*fit.Group) bool {
 	return true
 }
 
-func freeOn(found *evaluation, nodes []*fit.Node, name corev1.ResourceName) (total, most int64) {
+func freeOn(found *evaluation, nodes []*scheduler.Node, name corev1.ResourceName) (total, most int64) {
 	for _, node := range nodes {
 		free := max(found.Free(node, name), 0)
 		total, most = total+free, max(most, free)
@@ -70,43 +70,43 @@ func freeOn(found *evaluation, nodes []*fit.Node, name corev1.ResourceName) (tot
 	return total, most
 }
 
-func holding(found *evaluation, short *fit.Constraint, node *fit.Node) (fact string, holders []string) {
+func holding(found *evaluation, short *scheduler.Constraint, node *scheduler.Node) (fact string, holders []string) {
 	blockers, name := slices.Clone(short.Blockers(node)), short.Need.Resource
-	slices.SortFunc(blockers, func(a, b *fit.Resident) int {
+	slices.SortFunc(blockers, func(a, b *scheduler.Resident) int {
 		return cmp.Or(cmp.Compare(b.Requests.Of(name), a.Requests.Of(name)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	var shares []string
 	for _, pod := range blockers {
 		holder := pod.Namespace + "/" + pod.Name
 		holders = append(holders, holder)
-		if short.Kind == fit.Resource && name != corev1.ResourcePods {
-			holder += " (" + fit.Amount{Resource: name, Value: pod.Requests.Of(name)}.Quantity() + ")"
+		if short.Kind == scheduler.Resource && name != corev1.ResourcePods {
+			holder += " (" + scheduler.Amount{Resource: name, Value: pod.Requests.Of(name)}.Quantity() + ")"
 		}
 		if pod.Terminating {
 			holder += " (terminating)"
 		}
 		shares = append(shares, holder)
 	}
-	if short.Kind != fit.Resource {
+	if short.Kind != scheduler.Resource {
 		return "is ruled out by " + phrase.Few(shares), holders
 	}
-	free := fit.Amount{Resource: name, Value: max(found.Free(node, name), 0)}
-	return fmt.Sprintf("has %s of %s free; in use by %s", free.Quantity(), fit.Amount{Resource: name, Value: node.Allocatable.Of(name)}, phrase.Few(shares)), holders
+	free := scheduler.Amount{Resource: name, Value: max(found.Free(node, name), 0)}
+	return fmt.Sprintf("has %s of %s free; in use by %s", free.Quantity(), scheduler.Amount{Resource: name, Value: node.Allocatable.Of(name)}, phrase.Few(shares)), holders
 }
 
 // mayPreempt is for new pods. Of a stored one the scheduler has already said so, by nominating a node.
-func (s *subject) mayPreempt(busy []*fit.Group) bool {
+func (s *subject) mayPreempt(busy []*scheduler.Group) bool {
 	if s.stored || s.pod.Spec.PriorityClassName == "" || s.pod.Spec.NodeName != "" {
 		return false
 	}
-	class, presence := s.Cluster.Get(cluster.Ref{Kind: priorityClassKind, Name: s.pod.Spec.PriorityClassName})
+	class, presence := s.Cluster.Get(cluster.Ref{Kind: kinds.PriorityClass, Name: s.pod.Spec.PriorityClassName})
 	if presence != cluster.Found || fieldpath.String(class.Object, "preemptionPolicy") == string(corev1.PreemptNever) {
 		return presence == cluster.Unknown
 	}
 	priority := fieldpath.IntOr(class.Object, "value", 0)
-	return slices.ContainsFunc(busy, func(g *fit.Group) bool {
-		return slices.ContainsFunc(g.Nodes, func(node *fit.Node) bool {
-			return slices.ContainsFunc(g.Failures[0].Blockers(node), func(r *fit.Resident) bool { return int64(r.Priority) < priority })
+	return slices.ContainsFunc(busy, func(g *scheduler.Group) bool {
+		return slices.ContainsFunc(g.Nodes, func(node *scheduler.Node) bool {
+			return slices.ContainsFunc(g.Failures[0].Blockers(node), func(r *scheduler.Resident) bool { return int64(r.Priority) < priority })
 		})
 	})
 }

@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -42,13 +42,13 @@ func (s *subject) noFit(found *evaluation) rules.Decision {
 
 func (s *subject) explainNoFit(found *evaluation) rules.Decision {
 	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block}
-	busy := found.groups((*fit.Group).OnlyBusy)
+	busy := found.groups((*scheduler.Group).OnlyBusy)
 	// A node that other pods fill says more than one that is only ahead in a spread.
-	if i := slices.IndexFunc(busy, func(g *fit.Group) bool { return g.Failures[0].Kind != fit.Spread }); i > 0 {
+	if i := slices.IndexFunc(busy, func(g *scheduler.Group) bool { return g.Failures[0].Kind != scheduler.Spread }); i > 0 {
 		busy[0], busy[i] = busy[i], busy[0]
 	}
 	conflict := found.conflict(len(busy) == 0)
-	if i := slices.IndexFunc(found.Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }); i >= 0 {
+	if i := slices.IndexFunc(found.Constraints, func(c *scheduler.Constraint) bool { return c.Fault != "" }); i >= 0 {
 		conflict = found.Constraints[i : i+1]
 	}
 	cause := s.wordConflict(conflict)
@@ -94,10 +94,10 @@ func (s *subject) state() string {
 }
 
 // wordConflict gives "no node has both 8 free GPUs and a cache of dataset imagenet".
-func (s *subject) wordConflict(conflict []*fit.Constraint) string {
+func (s *subject) wordConflict(conflict []*scheduler.Constraint) string {
 	if only := conflict[0]; len(conflict) == 1 && only.Fault != "" {
 		return only.Fault
-	} else if len(conflict) == 1 && only.Kind == fit.Resource {
+	} else if len(conflict) == 1 && only.Kind == scheduler.Resource {
 		if size := s.wordSize(only); size != "" {
 			return size
 		}
@@ -105,11 +105,11 @@ func (s *subject) wordConflict(conflict []*fit.Constraint) string {
 	var needs, others, taints, barriers []string
 	for _, c := range conflict {
 		switch c.Kind {
-		case fit.Taint:
+		case scheduler.Taint:
 			taints = append(taints, c.Taint.ToString())
-		case fit.Cordon:
+		case scheduler.Cordon:
 			barriers = append(barriers, "is cordoned")
-		case fit.Resource:
+		case scheduler.Resource:
 			needs = append(needs, s.wordConstraint(c, conflict))
 		default:
 			others = append(others, s.wordConstraint(c, conflict))
@@ -131,32 +131,32 @@ func (s *subject) wordConflict(conflict []*fit.Constraint) string {
 }
 
 // wordConstraint names origins when two parties steer the pod apart.
-func (s *subject) wordConstraint(c *fit.Constraint, conflict []*fit.Constraint) string {
+func (s *subject) wordConstraint(c *scheduler.Constraint, conflict []*scheduler.Constraint) string {
 	from := s.originOf(c)
 	if from.addition != nil && from.addition.Meaning != "" && c.Alternatives == nil {
 		return from.addition.Meaning
 	}
-	contested := c.Kind != fit.Resource && slices.ContainsFunc(conflict, func(other *fit.Constraint) bool {
-		return other.Kind <= fit.Affinity && s.originOf(other).by != from.by
+	contested := c.Kind != scheduler.Resource && slices.ContainsFunc(conflict, func(other *scheduler.Constraint) bool {
+		return other.Kind <= scheduler.Affinity && s.originOf(other).by != from.by
 	})
-	if contested || (!from.own && c.Kind != fit.Repelled && c.Need.Resource != corev1.ResourcePods) {
+	if contested || (!from.own && c.Kind != scheduler.Repelled && c.Need.Resource != corev1.ResourcePods) {
 		return c.Text + " (from " + from.by + ")"
 	}
 	return c.Text
 }
 
 // wordSize is empty if some node is large enough.
-func (s *subject) wordSize(c *fit.Constraint) string {
+func (s *subject) wordSize(c *scheduler.Constraint) string {
 	need, source := c.Need, ""
 	if from := s.originOf(c); !from.own && need.Resource != corev1.ResourcePods {
 		source = " (from " + from.by + ")"
 	}
-	largest := fit.Amount{Resource: need.Resource}
+	largest := scheduler.Amount{Resource: need.Resource}
 	var offered []string
 	for _, node := range s.fleet.Nodes {
 		largest.Value = max(largest.Value, node.Allocatable.Of(need.Resource))
 		for _, amount := range node.Allocatable {
-			if name := string(amount.Resource); fit.IsExtended(amount.Resource) && !slices.Contains(offered, name) {
+			if name := string(amount.Resource); scheduler.IsExtended(amount.Resource) && !slices.Contains(offered, name) {
 				offered = append(offered, name)
 			}
 		}
@@ -166,14 +166,14 @@ func (s *subject) wordSize(c *fit.Constraint) string {
 		return ""
 	case largest.Value > 0:
 		return fmt.Sprintf("no node is that large: it needs %s%s, and the largest has %s", need, source, largest.Quantity())
-	case len(offered) > 0 && fit.IsExtended(need.Resource):
+	case len(offered) > 0 && scheduler.IsExtended(need.Resource):
 		return fmt.Sprintf("no node offers %s%s, only %s", need.Resource, source, phrase.Few(offered))
 	}
 	return "no node offers " + string(need.Resource) + source
 }
 
 // closeLabel names the values that nodes do have for a label that none matches.
-func (s *subject) closeLabel(conflict []*fit.Constraint) string {
+func (s *subject) closeLabel(conflict []*scheduler.Constraint) string {
 	wanted := conflict[0].Requirement
 	if len(conflict) > 1 || wanted.Operator != corev1.NodeSelectorOpIn || len(wanted.Values) == 0 {
 		return ""
@@ -193,11 +193,11 @@ func (s *subject) closeLabel(conflict []*fit.Constraint) string {
 	return ""
 }
 
-func eachAlone(found *evaluation, conflict []*fit.Constraint) string {
+func eachAlone(found *evaluation, conflict []*scheduler.Constraint) string {
 	var parts []string
 	for _, c := range conflict {
-		if c.Kind != fit.Taint && c.Kind != fit.Cordon {
-			passing := names(nodesOf(found.groups(func(g *fit.Group) bool { return !g.Fails(c) })))
+		if c.Kind != scheduler.Taint && c.Kind != scheduler.Cordon {
+			passing := names(nodesOf(found.groups(func(g *scheduler.Group) bool { return !g.Fails(c) })))
 			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), c.Text))
 		}
 	}

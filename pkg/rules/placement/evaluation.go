@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 // evaluation is one template held against every node. Pods with the same constraints share it.
 type evaluation struct {
-	*fit.Check
-	fitting  []*fit.Node
+	*scheduler.Check
+	fitting  []*scheduler.Node
 	feasible []string
 	// rejected has the nearest miss first.
-	rejected []*fit.Group
+	rejected []*scheduler.Group
 	reported []rules.RejectedNodes
 	// findings are by author, since they name it.
 	findings map[findingKey]rules.Decision
@@ -24,12 +24,12 @@ type evaluation struct {
 // absence picks pods on nodes that do not count. Its name tells one choice from another.
 type absence struct {
 	name string
-	gone func(*fit.Resident) bool
+	gone func(*scheduler.Resident) bool
 }
 
 type evaluationKey struct{ signature, absence string }
 
-func (s *shared) evaluate(query fit.Query, without absence) *evaluation {
+func (s *shared) evaluate(query scheduler.Query, without absence) *evaluation {
 	query.Gone = without.gone
 	key := evaluationKey{s.fleet.Signature(query), without.name}
 	if known := s.evaluations[key]; known != nil {
@@ -43,7 +43,7 @@ func (s *shared) evaluate(query fit.Query, without absence) *evaluation {
 			made.rejected = append(made.rejected, group)
 		}
 	}
-	slices.SortStableFunc(made.rejected, func(a, b *fit.Group) int {
+	slices.SortStableFunc(made.rejected, func(a, b *scheduler.Group) int {
 		return cmp.Or(distance(a)-distance(b), len(b.Nodes)-len(a.Nodes))
 	})
 	s.evaluations[key] = made
@@ -51,12 +51,12 @@ func (s *shared) evaluate(query fit.Query, without absence) *evaluation {
 }
 
 // distance is how far nodes are from fitting. What a node is built of is hardest to change.
-func distance(group *fit.Group) (sum int) {
+func distance(group *scheduler.Group) (sum int) {
 	for _, failure := range group.Failures {
 		switch {
 		case failure.Busy:
 			sum += 2
-		case failure.Kind == fit.Resource:
+		case failure.Kind == scheduler.Resource:
 			sum += 7
 		default:
 			sum += 3
@@ -65,7 +65,7 @@ func distance(group *fit.Group) (sum int) {
 	return sum
 }
 
-func names(nodes []*fit.Node) []string {
+func names(nodes []*scheduler.Node) []string {
 	all := make([]string, len(nodes))
 	for i, node := range nodes {
 		all[i] = node.Name
@@ -73,16 +73,16 @@ func names(nodes []*fit.Node) []string {
 	return all
 }
 
-func nodesOf(groups []*fit.Group) (nodes []*fit.Node) {
+func nodesOf(groups []*scheduler.Group) (nodes []*scheduler.Node) {
 	for _, group := range groups {
 		nodes = append(nodes, group.Nodes...)
 	}
-	slices.SortFunc(nodes, func(a, b *fit.Node) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b *scheduler.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
 }
 
-func (e *evaluation) groups(keep func(*fit.Group) bool) []*fit.Group {
-	return slices.DeleteFunc(slices.Clone(e.rejected), func(g *fit.Group) bool { return !keep(g) })
+func (e *evaluation) groups(keep func(*scheduler.Group) bool) []*scheduler.Group {
+	return slices.DeleteFunc(slices.Clone(e.rejected), func(g *scheduler.Group) bool { return !keep(g) })
 }
 
 func (e *evaluation) rejectedNodes() []rules.RejectedNodes {
@@ -101,11 +101,11 @@ func (e *evaluation) rejectedNodes() []rules.RejectedNodes {
 const mostTaintSteps = 3
 
 // funnel takes what others added last, so that it shows what the author's own constraints leave.
-func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (steps []rules.FunnelStep) {
+func (e *evaluation) funnel(total int, originOf func(*scheduler.Constraint) origin) (steps []rules.FunnelStep) {
 	remaining, taints := slices.Clone(e.rejected), 0
 	for _, added := range []bool{false, true} {
 		for _, constraint := range e.Constraints {
-			fails := func(g *fit.Group) bool { return g.Fails(constraint) }
+			fails := func(g *scheduler.Group) bool { return g.Fails(constraint) }
 			if !slices.ContainsFunc(e.rejected, fails) {
 				continue
 			}
@@ -117,7 +117,7 @@ func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (s
 				}
 				remaining = slices.DeleteFunc(remaining, fails)
 				step := rules.FunnelStep{Constraint: constraint.Text, SetBy: from.by, Left: total}
-				if constraint.Kind == fit.Taint {
+				if constraint.Kind == scheduler.Taint {
 					// Taints follow each other, and a large cluster has many.
 					if taints++; taints > mostTaintSteps {
 						steps, step.Constraint = steps[:len(steps)-1], fmt.Sprintf("none of %d more taints", taints-mostTaintSteps+1)
@@ -132,24 +132,24 @@ func (e *evaluation) funnel(total int, originOf func(*fit.Constraint) origin) (s
 
 // conflict returns a smallest set of constraints that together leave no node.
 // With lasting, a node that is merely busy passes.
-func (e *evaluation) conflict(lasting bool) []*fit.Constraint {
-	leavesNone := func(set ...*fit.Constraint) bool {
-		return !slices.ContainsFunc(e.rejected, func(g *fit.Group) bool {
-			return !slices.ContainsFunc(g.Failures, func(f fit.Failure) bool { return (!lasting || !f.Busy) && slices.Contains(set, f.Constraint) })
+func (e *evaluation) conflict(lasting bool) []*scheduler.Constraint {
+	leavesNone := func(set ...*scheduler.Constraint) bool {
+		return !slices.ContainsFunc(e.rejected, func(g *scheduler.Group) bool {
+			return !slices.ContainsFunc(g.Failures, func(f scheduler.Failure) bool { return (!lasting || !f.Busy) && slices.Contains(set, f.Constraint) })
 		})
 	}
-	all := slices.DeleteFunc(slices.Clone(e.Constraints), func(c *fit.Constraint) bool {
-		return !slices.ContainsFunc(e.rejected, func(g *fit.Group) bool { return g.Fails(c) })
+	all := slices.DeleteFunc(slices.Clone(e.Constraints), func(c *scheduler.Constraint) bool {
+		return !slices.ContainsFunc(e.rejected, func(g *scheduler.Group) bool { return g.Fails(c) })
 	})
 	for _, constraint := range all {
 		if leavesNone(constraint) {
-			return []*fit.Constraint{constraint}
+			return []*scheduler.Constraint{constraint}
 		}
 	}
 	for i := range all {
 		for _, second := range all[i+1:] {
 			if leavesNone(all[i], second) {
-				return []*fit.Constraint{all[i], second}
+				return []*scheduler.Constraint{all[i], second}
 			}
 		}
 	}

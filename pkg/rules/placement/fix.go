@@ -8,10 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -29,11 +29,11 @@ type plan struct {
 	cost int
 	// The changed object may have to wait for quota first, or for other pods to end.
 	queued, waits bool
-	group         *fit.Group
+	group         *scheduler.Group
 }
 
 // fix returns the smallest change to the object in git that frees a node, or else what an administrator can do.
-func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit.Group) (string, []rules.Edit) {
+func (s *subject) fix(found *evaluation, conflict []*scheduler.Constraint, busy []*scheduler.Group) (string, []rules.Edit) {
 	if s.Trial {
 		return "Change its constraints.", nil
 	}
@@ -51,7 +51,7 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 		}
 	}
 	admin := s.adminFix(found, conflict)
-	waitingHelps := len(busy) > 0 && busy[0].Failures[0].Kind != fit.Spread
+	waitingHelps := len(busy) > 0 && busy[0].Failures[0].Kind != scheduler.Spread
 	switch {
 	case waitingHelps && s.inItsOwnWay(busy):
 		own := "The pods in its way are its siblings, so waiting does not help. Run fewer pods of " + s.source().name + ", or have an administrator add nodes."
@@ -67,17 +67,17 @@ func (s *subject) fix(found *evaluation, conflict []*fit.Constraint, busy []*fit
 		return phrase.Capital(change) + " Or an administrator can " + admin + ".", edits
 	case change != "":
 		return phrase.Capital(change), edits
-	case conflict[0].Kind == fit.Volume && conflict[0].Fault != "":
+	case conflict[0].Kind == scheduler.Volume && conflict[0].Fault != "":
 		return fmt.Sprintf("Create or mend claim %s, or name another in %s. Once it exists, kubectl describe pvc says why it does not bind.", conflict[0].Object.Name, s.source().name), nil
 	}
 	return "No change to " + s.source().name + " was found that frees a node. An administrator can " + cmp.Or(admin, "add a node that meets these constraints") + ".", nil
 }
 
 // asIfVacant leaves out of each group what other pods cause.
-func asIfVacant(groups []*fit.Group) (lasting []*fit.Group) {
+func asIfVacant(groups []*scheduler.Group) (lasting []*scheduler.Group) {
 	for _, group := range groups {
-		if failures := slices.DeleteFunc(slices.Clone(group.Failures), func(f fit.Failure) bool { return f.Busy }); len(failures) < len(group.Failures) {
-			lasting = append(lasting, &fit.Group{Failures: failures, Nodes: group.Nodes})
+		if failures := slices.DeleteFunc(slices.Clone(group.Failures), func(f scheduler.Failure) bool { return f.Busy }); len(failures) < len(group.Failures) {
+			lasting = append(lasting, &scheduler.Group{Failures: failures, Nodes: group.Nodes})
 		}
 	}
 	return lasting
@@ -144,7 +144,7 @@ func rollsOut(object *unstructured.Unstructured) bool {
 	return kind.Group == kinds.Deployment.Group || kind == kinds.CronJob || kind == kinds.LeaderWorkerSet
 }
 
-func (s *subject) planFor(found *evaluation, group *fit.Group, choice int) *plan {
+func (s *subject) planFor(found *evaluation, group *scheduler.Group, choice int) *plan {
 	draft := *s.source()
 	draft.object = s.asInGit()
 	made := &plan{cost: choice, group: group}
@@ -156,7 +156,7 @@ func (s *subject) planFor(found *evaluation, group *fit.Group, choice int) *plan
 		} else {
 			made.cost += 2
 		}
-		if from.own || failure.Kind == fit.Taint || failure.Kind == fit.Resource {
+		if from.own || failure.Kind == scheduler.Taint || failure.Kind == scheduler.Resource {
 			remedies = append(remedies, ownRemedies(&draft, found, failure, group)...)
 		}
 		if len(remedies) == 0 {

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -116,7 +116,7 @@ func (s *subject) failed(on string) []rules.Decision {
 
 // lastWarning returns the message of an object's latest event that is one of eventReasons.
 func lastWarning(pass *rules.Pass, object *unstructured.Unstructured, except ...string) (message string) {
-	events, _ := pass.Cluster.List(cluster.Query{
+	events := pass.Cluster.All(cluster.Query{
 		Kind: kinds.Event, Namespace: object.GetNamespace(), Fields: fields.OneTermEqualSelector("involvedObject.name", object.GetName()).String(),
 	})
 	latest := ""

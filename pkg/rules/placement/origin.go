@@ -7,10 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -72,24 +73,24 @@ func (o *source) get(field string) any {
 }
 
 // fromTemplate returns what admission, webhooks aside, makes of the template that a stored pod came from.
-func (s *subject) fromTemplate() *fit.Finished {
+func (s *subject) fromTemplate() *apiserver.Finished {
 	if template := s.source().madeFrom; s.written == nil && template != nil {
 		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: template})
 		pod.Namespace = s.pod.Namespace
-		s.written = new(fit.Finish(pod, s.Cluster))
+		s.written = new(apiserver.Finish(pod, s.Cluster))
 	}
 	return s.written
 }
 
-func (s *subject) originOf(c *fit.Constraint) origin {
+func (s *subject) originOf(c *scheduler.Constraint) origin {
 	switch {
-	case c.Kind == fit.Cordon || c.Kind == fit.Taint || c.Need.Resource == corev1.ResourcePods:
+	case c.Kind == scheduler.Cordon || c.Kind == scheduler.Taint || c.Need.Resource == corev1.ResourcePods:
 		return origin{by: "the nodes"}
-	case c.Kind == fit.Repelled:
+	case c.Kind == scheduler.Repelled:
 		return origin{by: "other pods"}
-	case c.Kind == fit.Volume || c.Kind == fit.Device:
+	case c.Kind == scheduler.Volume || c.Kind == scheduler.Device:
 		return origin{by: c.Object.Kind.Kind + " " + c.Object.Name}
-	case c.Kind == fit.Resource:
+	case c.Kind == scheduler.Resource:
 		return s.requestOrigin(c.Need.Resource)
 	case c.Requirement.Key != "":
 		return s.requirementOrigin(c)
@@ -121,7 +122,7 @@ func (s *subject) requestOrigin(name corev1.ResourceName) origin {
 	case finished.Defaulted[name] != "":
 		return origin{by: "LimitRange " + finished.Defaulted[name]}
 	}
-	requested, overhead := fit.AmountsOf(fit.Requests(finished.Pod)).Of(name), fit.AmountsOf(finished.Pod.Spec.Overhead).Of(name)
+	requested, overhead := scheduler.AmountsOf(scheduler.Requests(finished.Pod)).Of(name), scheduler.AmountsOf(finished.Pod.Spec.Overhead).Of(name)
 	switch {
 	case requested == 0 && s.pod.Annotations[limitRangerAnnotation] != "":
 		return origin{by: "probably a LimitRange"}
@@ -133,7 +134,7 @@ func (s *subject) requestOrigin(name corev1.ResourceName) origin {
 	return s.byAuthor()
 }
 
-func (s *subject) requirementOrigin(c *fit.Constraint) origin {
+func (s *subject) requirementOrigin(c *scheduler.Constraint) origin {
 	if addition, found := s.Result.AdditionOf(c.Requirement); found {
 		return added(addition)
 	}
@@ -142,17 +143,17 @@ func (s *subject) requirementOrigin(c *fit.Constraint) origin {
 		template = s.source().madeFrom
 	}
 	written := fieldpath.Strings(template, "spec.nodeSelector")[c.Requirement.Key] == strings.Join(c.Requirement.Values, "") && template != nil
-	if c.Kind == fit.Affinity {
+	if c.Kind == scheduler.Affinity {
 		written, field = hasExpression(terms.Read(fieldpath.Get(template, rules.RequiredTermsField)), c.Requirement), "affinity"
 	}
 	if written {
 		return s.byAuthor()
 	}
-	class, ref, presence := fit.RuntimeClassOf(s.pod, s.Cluster)
+	class, ref, presence := apiserver.RuntimeClassOf(s.pod, s.Cluster)
 	switch {
-	case c.Kind == fit.Selector && class != nil && class.Scheduling != nil && class.Scheduling.NodeSelector[c.Requirement.Key] == c.Requirement.Values[0]:
+	case c.Kind == scheduler.Selector && class != nil && class.Scheduling != nil && class.Scheduling.NodeSelector[c.Requirement.Key] == c.Requirement.Values[0]:
 		return origin{by: ref.String()}
-	case c.Kind == fit.Selector && presence == cluster.Unknown && template != nil:
+	case c.Kind == scheduler.Selector && presence == cluster.Unknown && template != nil:
 		return origin{by: "probably " + ref.String()}
 	case template != nil || s.unowned(field):
 		return origin{by: someWebhook}
@@ -172,7 +173,7 @@ func (s *subject) unowned(field string) bool {
 	return len(managers) > 0 && !slices.ContainsFunc(managers, func(entry any) bool { return fieldpath.Get(entry, "fieldsV1.f:spec.f:"+field) != nil })
 }
 
-func (s *subject) alternativesOrigin(c *fit.Constraint) origin {
+func (s *subject) alternativesOrigin(c *scheduler.Constraint) origin {
 	if owner, _ := cluster.OwnerOf(s.Object); owner.Kind == kinds.DaemonSet {
 		return origin{by: "the DaemonSet controller"}
 	}

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -17,7 +17,7 @@ import (
 // assessPending explains a stored pod that has no node.
 func (s *subject) assessPending(found *evaluation) []rules.Decision {
 	if decisions, settled := s.beforeScheduler(); settled {
-		if len(found.feasible) == 0 && len(s.Pod().Spec.SchedulingGates) > 0 && !slices.ContainsFunc(found.rejected, (*fit.Group).OnlyBusy) {
+		if len(found.feasible) == 0 && len(s.Pod().Spec.SchedulingGates) > 0 && !slices.ContainsFunc(found.rejected, (*scheduler.Group).OnlyBusy) {
 			next := s.noFit(found)
 			next.Headline = strings.Replace(next.Headline, s.state(), "will stay Pending once its gates are lifted", 1)
 			decisions = append(decisions, next)
@@ -27,7 +27,7 @@ func (s *subject) assessPending(found *evaluation) []rules.Decision {
 	if len(found.feasible) > 0 {
 		return s.fitsYetPending(found)
 	}
-	if i := slices.IndexFunc(found.Constraints, func(c *fit.Constraint) bool { return c.Kind == fit.Device && c.Fault != "" }); i >= 0 {
+	if i := slices.IndexFunc(found.Constraints, func(c *scheduler.Constraint) bool { return c.Kind == scheduler.Device && c.Fault != "" }); i >= 0 {
 		missing := found.Constraints[i]
 		return []rules.Decision{{
 			Rule: schedulerRule, Outcome: rules.Block, Field: missing.Field, Headline: "is Pending, and not yet considered for a node: " + missing.Fault,
@@ -178,8 +178,8 @@ func (s *subject) fromSchedulerAlone() rules.Decision {
 		}
 	}
 	decision := rules.Decision{Rule: schedulerRule, Outcome: rules.Block, Headline: "is Pending: the scheduler reports " + message, Summary: "The scheduler reports " + message + "."}
-	for _, c := range s.fleet.Check(fit.Query{Pod: s.pod, Stored: true}).Constraints {
-		if c.Kind > fit.Affinity || !strings.Contains(message, "affinity") {
+	for _, c := range s.fleet.Check(scheduler.Query{Pod: s.pod, Stored: true}).Constraints {
+		if c.Kind > scheduler.Affinity || !strings.Contains(message, "affinity") {
 			continue
 		}
 		from := s.originOf(c)

@@ -5,8 +5,8 @@ package placement
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -27,7 +27,6 @@ var pods = []schema.GroupKind{kinds.Pod}
 // System returns the rules.
 func System() rules.System {
 	return rules.System{Rules: []rules.Rule{
-		invalidResources, limitRange, runtimeClass, priorityClass, resourceQuota,
 		placeRule(noNodeRule, filterReads, "No node passes the scheduler's filters, and none would if other pods went. "+
 			"Every constraint is held against every node, and traced to whoever set it. The fix is tried on the object in git before it is offered.\n\n"+
 			"Not modelled: preemption, limits on attached volumes, storage capacity, the allocation of device claims, "+
@@ -73,7 +72,7 @@ func placeRule(id string, reads []rules.Read, doc string) rules.Rule {
 
 // shared is what the pods of one report have in common.
 type shared struct {
-	fleet       *fit.Fleet
+	fleet       *scheduler.Fleet
 	evaluations map[evaluationKey]*evaluation
 }
 
@@ -81,6 +80,6 @@ type sharedKey struct{}
 
 func sharedBy(pass *rules.Pass) *shared {
 	return rules.Memo(pass, sharedKey{}, func() *shared {
-		return &shared{fleet: fit.FleetOf(pass.Cluster), evaluations: map[evaluationKey]*evaluation{}}
+		return &shared{fleet: scheduler.FleetOf(pass.Cluster), evaluations: map[evaluationKey]*evaluation{}}
 	})
 }

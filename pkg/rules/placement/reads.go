@@ -3,17 +3,13 @@ package placement
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 const revisionAnnotation = "deployment.kubernetes.io/revision"
-
-var priorityClassKind = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 
 // under gives each field below each parent.
 func under(parents []string, fields ...string) (paths []string) {
@@ -57,12 +53,12 @@ var filterReads = []rules.Read{
 		under([]string{"spec"}, "nodeAffinity", "accessModes", "capacity", "claimRef", "storageClassName", "volumeMode", "volumeAttributesClassName"),
 		"status.phase", rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
 	)},
-	{Kind: fit.ResourceClaimKind, Fields: []string{"status.allocation.nodeSelector"}},
-	{Kind: fit.ClaimTemplateKind},
+	{Kind: scheduler.ResourceClaimKind, Fields: []string{"status.allocation.nodeSelector"}},
+	{Kind: scheduler.ClaimTemplateKind},
 	{Kind: kinds.StorageClass, Fields: []string{"provisioner", "volumeBindingMode", "allowedTopologies", rules.AnnotationField("storageclass.kubernetes.io/is-default-class")}},
 }
 
-var priorityReads = []rules.Read{{Kind: priorityClassKind, Fields: []string{"value", "preemptionPolicy"}}}
+var priorityReads = []rules.Read{{Kind: kinds.PriorityClass, Fields: []string{"value", "preemptionPolicy"}}}
 
 var rolloutReads = []rules.Read{
 	{Kind: kinds.Deployment, Fields: []string{"spec.strategy", "spec.paused", "spec.template.spec.containers[*].image"}},

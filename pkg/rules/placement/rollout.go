@@ -10,12 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 // surgesOnly reports whether a Deployment with so many pods on nodes stops none of them before a new one is ready.
@@ -32,13 +33,13 @@ func surgesOnly(object *unstructured.Unstructured, bound int64) bool {
 }
 
 // predictStall returns the new pod's evaluation beside the old ones, if the rollout of an update will never get going.
-func (s *subject) predictStall(alone *evaluation, own owned) (rules.Decision, *evaluation) {
+func (s *subject) predictStall(alone *evaluation, own demand.Owned) (rules.Decision, *evaluation) {
 	root := s.Root()
-	if root.Kind != kinds.Deployment || len(alone.feasible) == 0 || own.bound() == 0 || !s.fleet.AllNodes ||
-		!surgesOnly(root.Object, own.bound()) || !templatesChanged(root) {
+	if root.Kind != kinds.Deployment || len(alone.feasible) == 0 || own.Bound() == 0 || !s.fleet.AllNodes ||
+		!surgesOnly(root.Object, own.Bound()) || !demand.TemplatesChanged(root) {
 		return rules.Decision{}, nil
 	}
-	beside := s.evaluate(fit.Query{Pod: s.pod}, absence{})
+	beside := s.evaluate(scheduler.Query{Pod: s.pod}, absence{})
 	if len(beside.feasible) > 0 {
 		return rules.Decision{}, nil
 	}
@@ -48,16 +49,16 @@ func (s *subject) predictStall(alone *evaluation, own owned) (rules.Decision, *e
 // findStall tells whether a stored pod waits for the pods of its Deployment's earlier ReplicaSets.
 func (s *subject) findStall(beside *evaluation) (rules.Decision, bool) {
 	owners := s.Cluster.Owners(s.Object)
-	if len(owners) < 2 || cluster.RefOf(owners[1]).Kind != kinds.Deployment || !slices.ContainsFunc(beside.rejected, (*fit.Group).OnlyBusy) {
+	if len(owners) < 2 || cluster.RefOf(owners[1]).Kind != kinds.Deployment || !slices.ContainsFunc(beside.rejected, (*scheduler.Group).OnlyBusy) {
 		return rules.Decision{}, false
 	}
 	current, deployment := owners[0], owners[1]
-	own := podsOf(s.Pass, deployment)
-	ours := own.absence().gone
-	if ours == nil || !surgesOnly(deployment, own.bound()) {
+	own := demand.PodsOf(s.Pass, deployment)
+	ours := absenceOf(own).gone
+	if ours == nil || !surgesOnly(deployment, own.Bound()) {
 		return rules.Decision{}, false
 	}
-	alone := s.evaluate(fit.Query{Pod: s.pod, Stored: true}, absence{"before " + cluster.RefOf(current).String(), func(r *fit.Resident) bool {
+	alone := s.evaluate(scheduler.Query{Pod: s.pod, Stored: true}, absence{"before " + cluster.RefOf(current).String(), func(r *scheduler.Resident) bool {
 		if !ours(r) || r.Terminating || r.Owner == nil || r.Owner.Name == current.GetName() {
 			return false
 		}
@@ -80,7 +81,7 @@ func (s *subject) stall(beside, alone *evaluation, deployment *unstructured.Unst
 	short := beside.On(node)[0]
 	where := phrase.Few(alone.feasible)
 	held := where + " " + phrase.Plural(len(alone.feasible), "is", "are") + " taken"
-	if short.Kind == fit.Resource && fit.IsExtended(short.Need.Resource) {
+	if short.Kind == scheduler.Resource && scheduler.IsExtended(short.Need.Resource) {
 		held = fmt.Sprintf("the %s that it needs on %s %s held", short.Need, where, phrase.Plural(short.Need.Value, "is", "are"))
 	}
 	cause := held + " by " + phrase.Plural(len(alone.feasible), "the old pod of the same Deployment, which stops", "old pods of the same Deployment, which stop") +

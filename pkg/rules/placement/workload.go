@@ -9,10 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 var notCreated = rules.Rule{
@@ -42,28 +43,19 @@ func storedWorkload(pass *rules.Pass) bool {
 	return pass.Operation == rules.Stored && pass.Kind != kinds.Pod && len(pass.PodSets) > 0
 }
 
-// expected is the number of pods that a stored workload should have now.
-func expected(pass *rules.Pass) int64 {
-	object := pass.Object.Object
-	if completions, bounded := fieldpath.Int(object, "spec.completions"); bounded && pass.Kind == kinds.Job {
-		return min(wanted(pass), completions-fieldpath.IntOr(object, "status.succeeded", 0))
-	}
-	return fieldpath.IntOr(object, "status.desiredNumberScheduled", wanted(pass))
-}
-
 // refusalPrefix is what controllers put before the server's reason. The pod's name in it differs with each try.
 var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(Error creating: |create Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?(pod rejected: )?`)
 
 var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 
 func checkCreation(pass *rules.Pass) []rules.Decision {
-	if !storedWorkload(pass) || ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
+	if !storedWorkload(pass) || demand.Ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
 		return nil
 	}
-	own := ownPods(pass)
-	has, want := int64(len(own.pods)), expected(pass)
-	message := excerpt(fieldpath.String(trueCondition(pass.Object, "ReplicaFailure"), "message"))
-	if message == "" && has < want && own.complete {
+	own := demand.OwnPods(pass)
+	has, want := int64(len(own.Pods)), demand.Expected(pass)
+	message := excerpt(fieldpath.String(demand.TrueCondition(pass.Object, "ReplicaFailure"), "message"))
+	if message == "" && has < want && own.Complete {
 		message = refusal(pass)
 	}
 	if message == "" {
@@ -71,7 +63,7 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 	}
 	message = refusalPrefix.ReplaceAllString(message, "")
 	lack := fmt.Sprintf("has %d of %d pods because their creation is denied", has, want)
-	if has >= want || !own.complete {
+	if has >= want || !own.Complete {
 		lack = "gets no new pods because their creation is denied"
 	}
 	decision := rules.Decision{
@@ -85,7 +77,7 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
 		decision.Fix = predicted.Fix
 		// Of a missing class the server speaks plainly, and with more certainty than a snapshot.
-		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Rule != runtimeClassRule && predicted.Rule != priorityClassRule {
+		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Cause != rules.MissingObject {
 			decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
 		}
 	}
@@ -103,8 +95,8 @@ func refusal(pass *rules.Pass) (message string) {
 	}
 	creators, _ := pass.Cluster.Owned(pass.Object, between)
 	for _, creator := range creators {
-		if message == "" && fieldpath.IntOr(creator.Object, "spec.replicas", 1) > 0 && trueCondition(creator, "Complete") == nil && trueCondition(creator, "Failed") == nil {
-			if message = excerpt(fieldpath.String(trueCondition(creator, "ReplicaFailure"), "message")); message == "" {
+		if message == "" && fieldpath.IntOr(creator.Object, "spec.replicas", 1) > 0 && demand.TrueCondition(creator, "Complete") == nil && demand.TrueCondition(creator, "Failed") == nil {
+			if message = excerpt(fieldpath.String(demand.TrueCondition(creator, "ReplicaFailure"), "message")); message == "" {
 				message = lastWarning(pass, creator)
 			}
 		}
@@ -129,41 +121,40 @@ func predictedDenial(pass *rules.Pass) *rules.Decision {
 // agrees reports whether the server's message is about the denial that the model predicts.
 func agrees(predicted *rules.Decision, message string) bool {
 	system, _, _ := strings.Cut(predicted.Rule, "/")
-	word := cmp.Or(map[string]string{runtimeClassRule: "runtimeclass", priorityClassRule: "priorityclass", quotaRule: "quota", limitRangeRule: "usage per"}[predicted.Rule], system)
-	return strings.Contains(strings.ToLower(message), word)
+	return strings.Contains(strings.ToLower(message), strings.ToLower(cmp.Or(predicted.ServerWord, system)))
 }
 
 func describeWorkload(pass *rules.Pass) []rules.Decision {
 	if !storedWorkload(pass) || slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return d.Outcome == rules.Block }) {
 		return nil
 	}
-	switch ended := ending(pass); {
+	switch ended := demand.Ending(pass); {
 	case ended == "Failed":
-		why := cmp.Or(fieldpath.String(trueCondition(pass.Object, ended), "message"), fieldpath.String(pass.Object.Object, "status.reason"))
+		why := cmp.Or(fieldpath.String(demand.TrueCondition(pass.Object, ended), "message"), fieldpath.String(pass.Object.Object, "status.reason"))
 		headline := strings.TrimSuffix("has failed: "+excerpt(why), ": ")
 		return []rules.Decision{{Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again."}}
 	case ended != "":
 		return state("has finished")
-	case suspendedByAuthor(pass):
+	case demand.SuspendedByAuthor(pass):
 		return state("is suspended")
 	}
 	var nodes []string
-	own := ownPods(pass)
-	for _, pod := range own.pods {
+	own := demand.OwnPods(pass)
+	for _, pod := range own.Pods {
 		if fieldpath.String(pod.Object, "status.phase") == string(corev1.PodRunning) {
 			nodes = append(nodes, fieldpath.String(pod.Object, "spec.nodeName"))
 		}
 	}
 	slices.Sort(nodes)
-	running, want := int64(len(nodes)), expected(pass)
+	running, want := int64(len(nodes)), demand.Expected(pass)
 	switch {
 	case running > 0 && running >= want:
 		return state(fmt.Sprintf("has %s Running on %s", phrase.Count(running, "pod"), phrase.Few(slices.Compact(nodes))))
 	case running > 0:
 		return state(fmt.Sprintf("has %d of %d pods Running on %s", running, want, phrase.Few(slices.Compact(nodes))))
-	case want == 0 && len(own.pods) == 0:
+	case want == 0 && len(own.Pods) == 0:
 		return state("wants no pod")
-	case len(own.pods) == 0 && own.complete && pass.Kind != kinds.CronJob && !pass.Result.Queue.Elsewhere():
+	case len(own.Pods) == 0 && own.Complete && pass.Kind != kinds.CronJob && !pass.Result.Queue.Elsewhere():
 		return state("has no pod, and nothing in view says why; check that its controller runs")
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -44,11 +44,11 @@ type bound struct {
 
 // boundPolicies also names the policies and bindings that are malformed.
 func boundPolicies(view *cluster.View) (all []bound, malformed []string) {
-	bindings, _ := view.List(cluster.Query{Kind: bindingKind})
+	bindings := view.All(cluster.Query{Kind: bindingKind})
 	if len(bindings) == 0 {
 		return nil, nil
 	}
-	policies, _ := view.List(cluster.Query{Kind: policyKind})
+	policies := view.All(cluster.Query{Kind: policyKind})
 	byName := map[string]bound{}
 	for _, object := range policies {
 		if policy, ok := cluster.As[admissionv1.ValidatingAdmissionPolicy](object); ok && policy.Spec.MatchConstraints != nil {
@@ -103,7 +103,7 @@ func (b bound) misconfigured(view *cluster.View, namespace string) string {
 	switch {
 	case described == cluster.Absent:
 		// A hand-made snapshot may hold parameters without their CRD.
-		if some, _ := view.List(cluster.Query{Kind: kind.GroupKind()}); len(some) == 0 || view.Live() {
+		if some := view.All(cluster.Query{Kind: kind.GroupKind()}); len(some) == 0 || view.Live() {
 			return "the kind of its parameters, " + kind.Kind + ", is not installed"
 		}
 	case ref == nil || described == cluster.Unknown:

@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/image"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -78,7 +79,7 @@ func fill[T any](field **T, value T) {
 }
 
 func defaultPod(pass *rules.Pass, object *corev1.Pod) *corev1.Pod {
-	pod := fit.Finish(object, pass.Cluster).Pod
+	pod := apiserver.Finish(object, pass.Cluster).Pod
 	defaultPodSpec(&pod.Spec)
 	pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, "default")
 	fill(&pod.Spec.EnableServiceLinks, true)
@@ -168,7 +169,7 @@ func defaultPodSpec(spec *corev1.PodSpec) {
 
 func defaultContainer(container *corev1.Container) {
 	pull := corev1.PullIfNotPresent
-	if repository, tag := rules.SplitImage(container.Image); tag == "latest" || repository == container.Image {
+	if repository, tag := image.Split(container.Image); tag == "latest" || repository == container.Image {
 		pull = corev1.PullAlways
 	}
 	container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy, pull)

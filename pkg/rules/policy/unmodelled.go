@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -57,7 +57,10 @@ func listUnmodelled(pass *rules.Pass, components []*rules.Component) []rules.Dec
 	if pass.Operation == rules.Stored || pass.Kind.Group == admissionv1.GroupName {
 		return nil
 	}
-	all := rules.Memo(pass, interceptorsKey{}, func() []interceptor { return append(webhooks(pass.Cluster), mutatingPolicies(pass.Cluster)...) })
+	all := rules.Memo(pass, interceptorsKey{}, func() []interceptor {
+		// They only get a note, so no answer depends on the lists.
+		return cluster.Optional(pass.Cluster, func() []interceptor { return append(webhooks(pass.Cluster), mutatingPolicies(pass.Cluster)...) })
+	})
 	if len(all) == 0 {
 		return nil
 	}
@@ -91,7 +94,7 @@ func listUnmodelled(pass *rules.Pass, components []*rules.Component) []rules.Dec
 
 func webhooks(view *cluster.View) (all []interceptor) {
 	for kind, verb := range map[schema.GroupKind]string{kinds.MutatingWebhooks: "change or refuse", kinds.ValidatingWebhooks: "refuse"} {
-		configurations, _ := view.List(cluster.Query{Kind: kind})
+		configurations := view.All(cluster.Query{Kind: kind})
 		for _, object := range configurations {
 			// The fields that say what is matched are the same in both kinds.
 			configuration, _ := cluster.As[admissionv1.ValidatingWebhookConfiguration](object)
@@ -118,7 +121,7 @@ func mutatingPolicies(view *cluster.View) (all []interceptor) {
 		criteria, _ := cluster.As[admissionv1.MatchResources](&unstructured.Unstructured{Object: fieldpath.Map(object.Object, field)})
 		return criteria
 	}
-	bindings, _ := view.List(cluster.Query{Kind: mutatingBindingKind})
+	bindings := view.All(cluster.Query{Kind: mutatingBindingKind})
 	for _, binding := range bindings {
 		ref := cluster.Ref{Kind: mutatingPolicyKind, Name: fieldpath.String(binding.Object, "spec.policyName")}
 		if policy, presence := view.Get(ref); presence == cluster.Found {

@@ -3,8 +3,8 @@ package workload
 import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/decode"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/decode"
 )
 
 var objectName = rules.Rule{

@@ -5,17 +5,17 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
 )
 
 // headroom is an upper bound of how many such pods the group's further nodes hold.
-func (g *group) headroom(needs fit.Amounts) int64 {
+func (g *group) headroom(needs scheduler.Amounts) int64 {
 	allocatable := g.template.Node.Status.Allocatable
-	offers, perNode := fit.AmountsOf(allocatable), allocatable.Pods().Value()
+	offers, perNode := scheduler.AmountsOf(allocatable), allocatable.Pods().Value()
 	for _, need := range needs {
 		perNode = min(perNode, offers.Of(need.Resource)/need.Value)
 	}
@@ -27,7 +27,7 @@ func warnOfShortfall(pass *rules.Pass, decision *rules.Decision, answers []answe
 	if pass.Result.Count == nil || pass.Root().Operation != rules.Create {
 		return
 	}
-	count, room, needs := *pass.Result.Count, int64(0), fit.AmountsOf(fit.Requests(queryOf(pass).Pod))
+	count, room, needs := *pass.Result.Count, int64(0), scheduler.AmountsOf(scheduler.Requests(queryOf(pass).Pod))
 	for _, each := range answers {
 		switch each.rank {
 		case unsure:
@@ -63,7 +63,7 @@ func growForTheRest(pass *rules.Pass) []rules.Decision {
 	}
 	summary := "The autoscaler may add nodes for the other pods: " + best.group.GetName() + " " + best.reason + "."
 	if best.rank == grows {
-		summary += fmt.Sprintf(" It has room for at most %d more.", best.group.headroom(fit.AmountsOf(fit.Requests(queryOf(pass).Pod))))
+		summary += fmt.Sprintf(" It has room for at most %d more.", best.group.headroom(scheduler.AmountsOf(scheduler.Requests(queryOf(pass).Pod))))
 	}
 	return []rules.Decision{{Outcome: rules.Note, Summary: summary}}
 }

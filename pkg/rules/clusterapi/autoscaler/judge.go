@@ -10,10 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -78,29 +79,29 @@ func (g *group) imagine(pass *rules.Pass) *nodegroup.Template {
 	for _, daemonSet := range daemonSets {
 		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: fieldpath.Map(daemonSet.Object, "spec.template")})
 		pod.Namespace, pod.Name = daemonSet.GetNamespace(), daemonSet.GetName()
-		pod = fit.Finish(pod, pass.Cluster).Pod
-		if failures, _ := fit.FleetOf(pass.Cluster).Imagine(fit.Query{Pod: pod}, node, g.residents...); len(failures) == 0 {
+		pod = apiserver.Finish(pod, pass.Cluster).Pod
+		if failures, _ := scheduler.FleetOf(pass.Cluster).Imagine(scheduler.Query{Pod: pod}, node, g.residents...); len(failures) == 0 {
 			g.residents = append(g.residents, pod)
 		}
 	}
 	return g.template
 }
 
-func queryOf(pass *rules.Pass) fit.Query {
+func queryOf(pass *rules.Pass) scheduler.Query {
 	pod := pass.Pod()
 	if pass.Operation == rules.Stored {
-		return fit.Query{Pod: pod, Stored: true}
+		return scheduler.Query{Pod: pod, Stored: true}
 	}
 	if pass.Result.Released != nil {
 		pod, _ = cluster.As[corev1.Pod](&unstructured.Unstructured{Object: pass.Result.Released})
 	}
-	return fit.Query{Pod: fit.Finish(pod, pass.Cluster).Pod}
+	return scheduler.Query{Pod: apiserver.Finish(pod, pass.Cluster).Pod}
 }
 
 // judge returns an answer for each group, the best first, or none if no node could help the pod.
 func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
 	query := queryOf(pass)
-	if slices.ContainsFunc(fit.FleetOf(pass.Cluster).Check(query).Constraints, func(c *fit.Constraint) bool { return c.Fault != "" }) {
+	if slices.ContainsFunc(scheduler.FleetOf(pass.Cluster).Check(query).Constraints, func(c *scheduler.Constraint) bool { return c.Fault != "" }) {
 		return nil
 	}
 	for _, g := range a.groups {
@@ -110,7 +111,7 @@ func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
 	return answers
 }
 
-func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query fit.Query) answer {
+func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query scheduler.Query) answer {
 	switch {
 	case !a.Discovers(g.Group):
 		return g.answer(unmanaged, "", "matches no %s flag of the autoscaler", nodegroup.DiscoveryFlag)
@@ -152,14 +153,14 @@ func (a *autoscaler) whyClosed(pass *rules.Pass, g *group, pod *corev1.Pod) (why
 		return "is paused", "Remove the annotation " + nodegroup.PausedKey + " from " + g.Home() + "."
 	case g.Replicas >= g.bounds.Max:
 		return fmt.Sprintf("is at its maximum, %d of %d", g.Replicas, g.bounds.Max), "Raise the annotation " + nodegroup.MaxKey + " on " + g.Home() + "."
-	case most > 0 && int64(len(fit.FleetOf(pass.Cluster).Nodes)) >= most:
+	case most > 0 && int64(len(scheduler.FleetOf(pass.Cluster).Nodes)) >= most:
 		return fmt.Sprintf("cannot grow past the autoscaler's %s of %d", nodegroup.MaxNodesFlag, most), "Have an administrator raise that flag."
 	}
 	return "", ""
 }
 
 // try holds the pod against the group's template node.
-func (g *group) try(pass *rules.Pass, query fit.Query) answer {
+func (g *group) try(pass *rules.Pass, query scheduler.Query) answer {
 	template := g.imagine(pass)
 	capacity, supply := template.Capacity, pass.HowToSupply()
 	unseen := g.answer(unsure, supply, "has a capacity that depends on %s, which is not in view", g.Infrastructure())
@@ -171,10 +172,10 @@ func (g *group) try(pass *rules.Pass, query fit.Query) answer {
 	case g.Replicas == 0 && capacity.Stuck() != "" && !capacity.Unseen, template.Node == nil:
 		return g.answer(misdescribed, capacity.StuckFix()+" on "+g.Home()+".", "is at zero and cannot scale from there: %s", capacity.Stuck())
 	}
-	failures, unknown := fit.FleetOf(pass.Cluster).Imagine(query, template.Node, g.residents...)
+	failures, unknown := scheduler.FleetOf(pass.Cluster).Imagine(query, template.Node, g.residents...)
 	built := template.CopyOf == ""
 	switch {
-	case len(failures) > 0 && built && capacity.Unseen && !slices.ContainsFunc(failures, func(f fit.Failure) bool { return f.Kind != fit.Resource }):
+	case len(failures) > 0 && built && capacity.Unseen && !slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return f.Kind != scheduler.Resource }):
 		return unseen
 	case len(failures) > 0 && built && g.Replicas > 0 && len(template.Members) == 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, holdsForRealNodes(template.Node)):
 		return g.answer(unsure, supply, "does not fit by its annotations, but the autoscaler goes by its nodes, which are not in view")
@@ -189,17 +190,17 @@ func (g *group) try(pass *rules.Pass, query fit.Query) answer {
 }
 
 // holdsForRealNodes picks the failures that follow from what the annotations say, not from what they leave out.
-func holdsForRealNodes(node *corev1.Node) func(fit.Failure) bool {
-	return func(f fit.Failure) bool {
+func holdsForRealNodes(node *corev1.Node) func(scheduler.Failure) bool {
+	return func(f scheduler.Failure) bool {
 		_, stated := node.Labels[f.Requirement.Key]
 		_, offered := node.Status.Allocatable[f.Need.Resource]
-		return stated || offered || f.Kind == fit.Taint || strings.HasPrefix(f.Requirement.Key, cacheLabels)
+		return stated || offered || f.Kind == scheduler.Taint || strings.HasPrefix(f.Requirement.Key, cacheLabels)
 	}
 }
 
 // blankLabel picks the failures on the labels that a machine template without nodeInfo leaves empty.
-func blankLabel(node *corev1.Node) func(fit.Failure) bool {
-	return func(f fit.Failure) bool {
+func blankLabel(node *corev1.Node) func(scheduler.Failure) bool {
+	return func(f scheduler.Failure) bool {
 		key := f.Requirement.Key
 		return (key == corev1.LabelOSStable || key == corev1.LabelArchStable) && node.Labels[key] == ""
 	}
@@ -218,7 +219,7 @@ func (g *group) withClaims() answer {
 	return g.answer(misdescribed, "Keep one machine in "+g.Home()+", so that the autoscaler sees its devices.", "is at zero, and the autoscaler imagines its nodes without devices for the pod's claims")
 }
 
-func (g *group) misfit(pass *rules.Pass, failures []fit.Failure) answer {
+func (g *group) misfit(pass *rules.Pass, failures []scheduler.Failure) answer {
 	var reasons []string
 	for _, failure := range failures {
 		reasons = append(reasons, reason(failure))
@@ -226,11 +227,11 @@ func (g *group) misfit(pass *rules.Pass, failures []fit.Failure) answer {
 	result := g.answer(unfit, "Change what "+pass.Author()+" asks for, or add a group whose nodes fit it.", "would add a node that %s", phrase.And(reasons))
 	built := g.template.CopyOf == "" && g.Replicas == 0
 	fault, key, value := g.template.Capacity.GPUFault()
-	lacksGPUs := slices.ContainsFunc(failures, func(f fit.Failure) bool {
-		return f.Kind == fit.Resource && fit.IsExtended(f.Need.Resource) && g.template.Node.Status.Allocatable.Name(f.Need.Resource, "").IsZero()
+	lacksGPUs := slices.ContainsFunc(failures, func(f scheduler.Failure) bool {
+		return f.Kind == scheduler.Resource && scheduler.IsExtended(f.Need.Resource) && g.template.Node.Status.Allocatable.Name(f.Need.Resource, "").IsZero()
 	})
 	switch first := failures[0]; {
-	case slices.ContainsFunc(failures, func(f fit.Failure) bool { return strings.HasPrefix(f.Requirement.Key, cacheLabels) }):
+	case slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return strings.HasPrefix(f.Requirement.Key, cacheLabels) }):
 		result.fix = "Do not require the cache in " + pass.Author() + ", or run cache workers on nodes that fit the pod."
 		if g.misledByCopy(failures) {
 			result.fix += " Until then the autoscaler may start machines in vain: it goes by node " + g.template.CopyOf + ", which has that label."
@@ -252,18 +253,18 @@ func (g *group) misfit(pass *rules.Pass, failures []fit.Failure) answer {
 }
 
 // misledByCopy reports whether all that a new node lacks are labels of the real node that the autoscaler copies.
-func (g *group) misledByCopy(failures []fit.Failure) bool {
+func (g *group) misledByCopy(failures []scheduler.Failure) bool {
 	i := slices.IndexFunc(g.template.Members, func(node *corev1.Node) bool { return node.Name == g.template.CopyOf })
-	return i >= 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, func(f fit.Failure) bool {
+	return i >= 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, func(f scheduler.Failure) bool {
 		return !strings.HasPrefix(f.Requirement.Key, cacheLabels) || g.template.Members[i].Labels[f.Requirement.Key] == ""
 	})
 }
 
-func reason(failure fit.Failure) string {
+func reason(failure scheduler.Failure) string {
 	switch {
 	case strings.HasPrefix(failure.Requirement.Key, cacheLabels):
 		return failure.Reason() + ", a cache label that a new node never has"
-	case failure.Kind == fit.Resource && failure.Busy:
+	case failure.Kind == scheduler.Resource && failure.Busy:
 		return "has less than " + failure.Need.String() + " beside its system pods"
 	}
 	return failure.Reason()

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -39,8 +39,8 @@ func findAutoscaler(pass *rules.Pass) *autoscaler {
 
 // servedGroups keeps the groups of the cluster that the nodes in view say they belong to.
 func servedGroups(pass *rules.Pass, all []nodegroup.Group) []nodegroup.Group {
-	nodes := fit.FleetOf(pass.Cluster).Nodes
-	if i := slices.IndexFunc(nodes, func(node *fit.Node) bool { return node.Annotations[nodegroup.ClusterNameKey] != "" }); i >= 0 {
+	nodes := scheduler.FleetOf(pass.Cluster).Nodes
+	if i := slices.IndexFunc(nodes, func(node *scheduler.Node) bool { return node.Annotations[nodegroup.ClusterNameKey] != "" }); i >= 0 {
 		return slices.DeleteFunc(slices.Clone(all), func(g nodegroup.Group) bool { return !g.Serves(nodes[i].Node) })
 	}
 	clusters := sets.New[string]()

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -124,7 +124,7 @@ func checkDriver(s *subject) []rules.Decision {
 
 // awaitsGPUNodes reports whether no node has a GPU, so that the driver has nowhere to run yet.
 func (s *subject) awaitsGPUNodes() bool {
-	return s.Result.Placement != nil && !slices.ContainsFunc(fit.FleetOf(s.Cluster).Nodes, func(node *fit.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
+	return s.Result.Placement != nil && !slices.ContainsFunc(scheduler.FleetOf(s.Cluster).Nodes, func(node *scheduler.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
 }
 
 var channelTaken = rules.Rule{

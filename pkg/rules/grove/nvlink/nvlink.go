@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -138,7 +138,7 @@ func domainOf(pass *rules.Pass, template string) *unstructured.Unstructured {
 	namespace := pass.Object.GetNamespace()
 	return rules.Memo(pass, key(namespace), func() map[string]*unstructured.Unstructured {
 		byTemplate := map[string]*unstructured.Unstructured{}
-		domains, _ := pass.Cluster.List(cluster.Query{Kind: domainKind, Namespace: namespace})
+		domains := pass.Cluster.All(cluster.Query{Kind: domainKind, Namespace: namespace})
 		for _, domain := range domains {
 			byTemplate[fieldpath.String(domain.Object, domainTemplateField)] = domain
 		}

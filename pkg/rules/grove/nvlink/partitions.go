@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -101,7 +101,7 @@ func (s *subject) withPeers(nodes []string) []string {
 }
 
 func (s *subject) partitionsOf(nodes []string) map[string][]string {
-	fleet := fit.FleetOf(s.Cluster)
+	fleet := scheduler.FleetOf(s.Cluster)
 	byPartition := map[string][]string{}
 	for _, name := range nodes {
 		if node := fleet.Node(name); node != nil {
@@ -117,7 +117,7 @@ func (s *subject) nodesOfDomain() []string {
 	namespace := s.Object.GetNamespace()
 	return rules.Memo(s, key(namespace), func() map[string][]string {
 		byTemplate := map[string][]string{}
-		pods, _ := s.Cluster.List(cluster.Query{Kind: kinds.Pod, Namespace: namespace})
+		pods := s.Cluster.All(cluster.Query{Kind: kinds.Pod, Namespace: namespace})
 		for _, pod := range pods {
 			node, phase := fieldpath.String(pod.Object, "spec.nodeName"), fieldpath.String(pod.Object, "status.phase")
 			for _, entry := range fieldpath.List(pod.Object, claimsField) {

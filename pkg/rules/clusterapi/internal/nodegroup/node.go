@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fit"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -57,7 +57,7 @@ func healthy(node *corev1.Node) bool {
 
 // members finds the group's nodes by provider id, or by the owner that Cluster API notes on each.
 func (g Group) members(pass *rules.Pass) (members []*corev1.Node) {
-	nodes := fit.FleetOf(pass.Cluster).Nodes
+	nodes := scheduler.FleetOf(pass.Cluster).Nodes
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -162,7 +162,7 @@ func (t Template) Origin() string {
 // Evidence describes the node.
 func (t Template) Evidence() []rules.Evidence {
 	var amounts, labels, taints []string
-	for _, amount := range fit.AmountsOf(t.Node.Status.Allocatable) {
+	for _, amount := range scheduler.AmountsOf(t.Node.Status.Allocatable) {
 		amounts = append(amounts, string(amount.Resource)+"="+amount.Quantity())
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Node.Labels)) {

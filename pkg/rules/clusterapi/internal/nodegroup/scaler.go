@@ -6,10 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 // The autoscaler's flags that are modelled.
@@ -37,12 +38,12 @@ func ScalerRead() rules.Read {
 func ScalerOf(pass *rules.Pass, served, all []Group) (s Scaler) {
 	// A management cluster can hold one autoscaler for each of its clusters.
 	for _, view := range []*cluster.View{pass.Cluster, pass.Management} {
-		operator, presence := rules.FindOperator(view, func(o rules.Operator) bool {
-			candidate := Scaler{flags: modelledFlags(o.Container)}
+		program, presence := operator.Find(view, func(o operator.Container) bool {
+			candidate := Scaler{flags: modelledFlags(o.Fields)}
 			return candidate.InView() && slices.ContainsFunc(served, candidate.Discovers)
 		})
 		if presence == cluster.Found && !s.InView() {
-			s.flags = modelledFlags(operator.Container)
+			s.flags = modelledFlags(program.Fields)
 		}
 	}
 	watched := served

@@ -1,0 +1,26 @@
+package rules
+
+// Cause is the sort of thing that keeps an object from running. Rules and the engine go by it,
+// and never by another rule's id or words.
+type Cause int
+
+// The causes.
+const (
+	NoCause Cause = iota
+	// Reported: the cluster's own message is all there is to go by.
+	Reported
+	// Gated: a scheduling gate keeps the pod from the scheduler.
+	Gated
+	// Busy: nodes would fit, but other pods hold what the pod needs.
+	Busy
+	// NoNode: no node fits, whoever leaves.
+	NoNode
+	// MissingObject: something that the object names does not exist or does not work, which no new node mends.
+	MissingObject
+	// NoQuota: a quota has no room for it.
+	NoQuota
+	// Queued: a queue holds it, for another reason than quota.
+	Queued
+	// NotStarted: it has a node, but its containers do not run.
+	NotStarted
+)

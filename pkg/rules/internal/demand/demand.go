@@ -1,0 +1,177 @@
+// Package demand tells which pods a workload has, and whether it calls for new ones.
+package demand
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// Owned is the stored pods of a workload that have not finished.
+type Owned struct {
+	Ref      cluster.Ref
+	Pods     map[string]*unstructured.Unstructured
+	Complete bool
+}
+
+type ownedKey cluster.Ref
+
+// OwnPods returns the pods that the object which the user asked about has already.
+func OwnPods(pass *rules.Pass) Owned {
+	root := pass.Root()
+	if root.Kind == kinds.Pod || root.Operation == rules.Create {
+		return Owned{}
+	}
+	return PodsOf(pass, root.Object)
+}
+
+// PodsOf returns the pods of a stored workload.
+func PodsOf(pass *rules.Pass, workload *unstructured.Unstructured) Owned {
+	ref := cluster.RefOf(workload)
+	return rules.Memo(pass, ownedKey(ref), func() Owned {
+		all, complete := pass.Cluster.Owned(workload, kinds.Pod)
+		own := Owned{Ref: ref, Pods: map[string]*unstructured.Unstructured{}, Complete: complete}
+		for _, pod := range all {
+			if phase := fieldpath.String(pod.Object, "status.phase"); phase != string(corev1.PodSucceeded) && phase != string(corev1.PodFailed) {
+				own.Pods[pod.GetName()] = pod
+			}
+		}
+		return own
+	})
+}
+
+// Bound counts the pods that have a node.
+func (o Owned) Bound() (n int64) {
+	for _, pod := range o.Pods {
+		if fieldpath.String(pod.Object, "spec.nodeName") != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// Wanted is the number of pods that a workload keeps. A DaemonSet, which does not say, counts for one.
+func Wanted(pass *rules.Pass) (n int64) {
+	for _, set := range pass.PodSets {
+		if set.Count == rules.UnknownCount {
+			n++
+		} else {
+			n += set.Count
+		}
+	}
+	return n
+}
+
+// Demand is whether a new pod is called for.
+type Demand struct {
+	// idle: none will be made. later: it is not scheduled now, so what is busy now says little.
+	Idle, Later bool
+	// why is a sentence.
+	Why string
+}
+
+// Of returns whether the pod of a pass is called for.
+func Of(pass *rules.Pass) Demand {
+	root := pass.Root()
+	switch own := OwnPods(pass); {
+	case pass.Result.Count != nil && *pass.Result.Count == 0:
+		return Demand{Idle: true, Why: "No such pod is wanted now."}
+	case root != pass && Ending(root) != "":
+		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " has finished, so it makes no pod."}
+	case root.Operation == rules.Stored && SuspendedByAuthor(root):
+		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " is suspended, so it makes no pod."}
+	case own.Bound() >= max(Wanted(root), 1) && !TemplatesChanged(root):
+		return Demand{Idle: true, Why: "Its pods have their nodes, so this matters only when one is replaced."}
+	}
+	for each := pass; each != nil; each = each.Parent {
+		if queue := each.Result.Queue; queue.Elsewhere() {
+			return Demand{Idle: true, Why: "Its pods run on another cluster."}
+		} else if queue != nil && queue.State != rules.Starts {
+			return Demand{Later: true, Why: "That may change while it waits in its queue."}
+		}
+		if each.Kind == kinds.CronJob || SuspendedByAuthor(each) || (each.Result.Queue == nil && fieldpath.List(each.Result.Before, "spec.schedulingGates") != nil) {
+			return Demand{Later: true, Why: "That may change before it starts."}
+		}
+	}
+	return Demand{}
+}
+
+// SuspendedByAuthor reports whether a workload is suspended, and not by a queue.
+func SuspendedByAuthor(pass *rules.Pass) bool {
+	return pass.Result.Queue == nil && (fieldpath.Bool(pass.Object.Object, "spec.suspend") || fieldpath.Bool(pass.Object.Object, "spec.runPolicy.suspend"))
+}
+
+// Ending returns the condition or status with which a stored job has finished, or "".
+func Ending(pass *rules.Pass) string {
+	stored := pass.Object
+	if pass.Old != nil {
+		stored = pass.Old
+	} else if pass.Operation != rules.Stored {
+		return ""
+	}
+	endings := []string{"Complete", "Completed", "Succeeded", "Failed"}
+	if status := fieldpath.String(stored.Object, "status.jobDeploymentStatus"); status == "ValidationFailed" {
+		return "Failed"
+	} else if slices.Contains(endings, status) {
+		return status
+	}
+	for _, each := range endings {
+		if TrueCondition(stored, each) != nil {
+			return each
+		}
+	}
+	return ""
+}
+
+// TrueCondition returns a condition if its status is True, or else nil.
+func TrueCondition(object *unstructured.Unstructured, conditionType string) any {
+	for _, condition := range fieldpath.List(object.Object, "status.conditions") {
+		if fieldpath.String(condition, "type") == conditionType && fieldpath.String(condition, "status") == string(corev1.ConditionTrue) {
+			return condition
+		}
+	}
+	return nil
+}
+
+// TemplatesChanged reports whether an update replaces a workload's pods, as far as the stored object shows it.
+func TemplatesChanged(root *rules.Pass) bool {
+	if root.Old == nil {
+		return false
+	}
+	return !slices.EqualFunc(root.PodSetsOf(root.Old), root.PodSetsOf(root.Object), func(a, b rules.PodSet) bool {
+		before, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: a.Template})
+		after, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: b.Template})
+		switch {
+		case root.Cluster.Trimmed():
+			return equality.Semantic.DeepDerivative(before, after) && maps.Equal(before.Spec.NodeSelector, after.Spec.NodeSelector) &&
+				equality.Semantic.DeepEqual(before.Spec.Affinity, after.Spec.Affinity)
+		case root.Object.GetUID() == "":
+			// An object that replaces the stored one lacks the server's defaults.
+			return equality.Semantic.DeepDerivative(after, before)
+		}
+		return equality.Semantic.DeepEqual(before, after)
+	})
+}
+
+// Expected is the number of pods that a stored workload should have now.
+func Expected(pass *rules.Pass) int64 {
+	object := pass.Object.Object
+	if completions, bounded := fieldpath.Int(object, "spec.completions"); bounded && pass.Kind == kinds.Job {
+		return min(Wanted(pass), completions-fieldpath.IntOr(object, "status.succeeded", 0))
+	}
+	return fieldpath.IntOr(object, "status.desiredNumberScheduled", Wanted(pass))
+}
+
+// AdmitsAnew is false for a pod that is past these checks, and for one that a stored workload will not make.
+func AdmitsAnew(pass *rules.Pass) bool {
+	root := pass.Root()
+	return pass.Operation == rules.Create && (root.Operation != rules.Stored || (Ending(root) == "" && !SuspendedByAuthor(root) && Wanted(root) > 0))
+}
