@@ -36,9 +36,10 @@ type expectation struct {
 		Name   string         `json:"name"`
 		Values map[string]any `json:"values"`
 	} `json:"derived"`
-	None     []string          `json:"none"`
-	Feasible *[]string         `json:"feasible"`
-	Queue    *rules.QueueState `json:"queue"`
+	None     []string       `json:"none"`
+	Feasible *[]string      `json:"feasible"`
+	Queue    map[string]any `json:"queue"`
+	Report   map[string]any `json:"report"`
 }
 
 func recordedCases(t testing.TB) (cases []recordedCase) {

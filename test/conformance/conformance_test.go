@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
@@ -68,9 +68,29 @@ func (e expectation) check(t *testing.T, result *rules.Result) {
 	if e.Feasible != nil && (result.Placement == nil || !slices.Equal(*e.Feasible, result.Placement.Feasible)) {
 		t.Errorf("placement %+v, want %v", result.Placement, *e.Feasible)
 	}
-	if e.Queue != nil && (result.Queue == nil || result.Queue.State != e.Queue.State ||
-		(e.Queue.Flavors != nil && !cmp.Equal(e.Queue.Flavors, result.Queue.Flavors, cmpopts.EquateEmpty()))) {
-		t.Errorf("queue %+v, want %+v: %s", result.Queue, e.Queue, result.Summary)
+	e.checkReport(t, result)
+}
+
+// checkReport compares through JSON, since the keys of the report are what is promised.
+func (e expectation) checkReport(t *testing.T, result *rules.Result) {
+	t.Helper()
+	if len(e.Queue)+len(e.Report) == 0 {
+		return
+	}
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var report map[string]any
+	if err := json.Unmarshal(encoded, &report); err != nil {
+		t.Fatal(err)
+	}
+	checkValues(t, report, e.Report)
+	for key, want := range e.Queue {
+		checkValues(t, report, map[string]any{"/queue/" + key: want})
+	}
+	if t.Failed() {
+		t.Log(result.Summary)
 	}
 }
 

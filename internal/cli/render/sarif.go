@@ -73,6 +73,7 @@ func (s *SARIF) Close(ending Ending) error {
 			})
 		}
 		// The fingerprint leaves the line out, so that an alert survives edits above it.
+		// It is not named primaryLocationLineHash: GitHub's upload action computes that one, and warns of any other value.
 		identity := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.about, f.Field}, "\x00")))
 		repeats[identity]++
 		results = append(results, object{
@@ -82,14 +83,15 @@ func (s *SARIF) Close(ending Ending) error {
 			"locations": []object{{"physicalLocation": object{
 				"artifactLocation": object{"uri": fileURI(f.source.File)}, "region": object{"startLine": max(f.Line, 1)},
 			}}},
-			"partialFingerprints": object{"primaryLocationLineHash": fmt.Sprintf("%x:%d", identity[:8], repeats[identity])},
+			"partialFingerprints": object{"finding/v1": fmt.Sprintf("%x:%d", identity[:8], repeats[identity])},
 		})
 	}
+	// GitHub takes no result from an unsuccessful run, and a file that cannot be read is a result.
 	return Value(s.out, "json", object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0",
 		"runs": []object{{
 			"tool":        object{"driver": object{"name": "kubectl-gpupolicy", "version": s.version, "rules": described}},
-			"invocations": []object{{"executionSuccessful": len(ending.Errors) == 0, "toolExecutionNotifications": notifications}},
+			"invocations": []object{{"executionSuccessful": true, "toolExecutionNotifications": notifications}},
 			"results":     results,
 		}},
 	})
