@@ -47,11 +47,12 @@ func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
 	return chain
 }
 
-// Owned returns the objects of a kind that descend from owner, through any owners between.
-func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
+// Owned returns the objects of a kind that descend from owner, through owners of the kinds between.
+// Naming those keeps the search from reading the owners of objects that cannot be the target's.
+func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind, between ...schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
 	target := RefOf(owner)
 	key := familyKey{Query{Kind: kind, Namespace: target.Namespace}, target.Kind}
-	all := Memo(v, key, func() family { return v.readFamily(key) })
+	all := Memo(v, key, func() family { return v.readFamily(key, between) })
 	return slices.Clone(all.byAncestor[target]), all.complete
 }
 
@@ -66,11 +67,11 @@ type family struct {
 	complete   bool
 }
 
-func (v *View) readFamily(key familyKey) family {
+func (v *View) readFamily(key familyKey, between []schema.GroupKind) family {
 	members, complete := v.List(key.members)
 	byAncestor := map[Ref][]*unstructured.Unstructured{}
 	for _, member := range members {
-		ancestor, presence := v.ancestor(member, key.ancestors)
+		ancestor, presence := v.ancestor(member, key.ancestors, between)
 		if presence == Found {
 			byAncestor[ancestor] = append(byAncestor[ancestor], member)
 		}
@@ -80,13 +81,13 @@ func (v *View) readFamily(key familyKey) family {
 }
 
 // ancestor names the nearest owner of a kind.
-func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind) (Ref, Presence) {
+func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind, between []schema.GroupKind) (Ref, Presence) {
 	for range longestChain {
 		ref, owned := OwnerOf(object)
 		if owned && ref.Kind == kind {
 			return ref, Found
 		}
-		if !owned || !standsBetween(ref.Kind, kind) {
+		if !owned || !slices.Contains(between, ref.Kind) {
 			break
 		}
 		// One list serves all the owners of a kind, where a read for each would not scale.
@@ -97,17 +98,4 @@ func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind
 		}
 	}
 	return Ref{}, Absent
-}
-
-// standsBetween keeps the search from reading the owners of pods that cannot be the target's.
-func standsBetween(kind, target schema.GroupKind) bool {
-	switch kind {
-	case kinds.ReplicaSet:
-		return target == kinds.Deployment
-	case kinds.Job:
-		return target.Group != kinds.Deployment.Group
-	case kinds.StatefulSet, kinds.Pod:
-		return target == kinds.LeaderWorkerSet
-	}
-	return kind.Group == target.Group && kind.Group != kinds.Deployment.Group
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -12,7 +13,7 @@ import (
 func (r *run) derive(parent *rules.Pass) {
 	result := parent.Result
 	if parent.Operation == rules.Stored && parent.Kind != kinds.Pod && len(parent.Derived)+len(parent.PodSets) > 0 {
-		pods, _ := parent.Cluster.Owned(parent.Object, kinds.Pod)
+		pods, _ := parent.Owned(parent.Object, kinds.Pod)
 		for _, pod := range pods {
 			pass := r.newPass(rules.Stored, pod)
 			pass.Parent, pass.Trial = parent, parent.Trial
@@ -36,7 +37,11 @@ func (r *run) childPass(parent *rules.Pass, derived rules.Derived, trial bool) *
 	pass := r.newPass(rules.Create, derived.Object)
 	pass.Parent, pass.Paths, pass.Trial = parent, derived.Paths, parent.Trial || trial
 	result := pass.Result
-	result.Source, result.Count, result.Before = parent.Result.Source, derived.Count, nil
+	pass.From = derived
+	result.Source, result.Before = parent.Result.Source, nil
+	if derived.Set != nil && derived.Set.Count != workloads.UnknownCount {
+		result.Count = &derived.Set.Count
+	}
 	result.Additions = slices.Concat(parent.Result.Additions, derived.Additions)
 	if derived.Before != nil {
 		result.Before = derived.Before.Object

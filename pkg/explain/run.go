@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -79,14 +80,11 @@ func (r *run) Remember(key any, compute func() any) any {
 	return cluster.Memo(r.engine.view, key, compute)
 }
 
-func (r *run) PodSetsOf(object *unstructured.Unstructured) []rules.PodSet {
-	kind := object.GroupVersionKind().GroupKind()
-	for _, system := range r.engine.systems {
-		if find := system.PodSets[kind]; find != nil {
-			return find(object)
-		}
-	}
-	return nil
+// noWorkload describes every kind that no table has.
+var noWorkload = &workloads.Kind{PodSets: func(*unstructured.Unstructured) []workloads.PodSet { return nil }}
+
+func (r *run) KindOf(object *unstructured.Unstructured) *workloads.Kind {
+	return cmp.Or(describe(r.engine.systems, object.GroupVersionKind().GroupKind()), noWorkload)
 }
 
 func (r *run) Try(object, old *unstructured.Unstructured) *rules.Result {
@@ -129,7 +127,7 @@ func (r *run) runStages(pass *rules.Pass, plan *plan) bool {
 	for stage, steps := range plan.stages {
 		stage := rules.Stage(stage)
 		if stage == rules.Queue {
-			pass.PodSets = r.PodSetsOf(pass.Object)
+			pass.PodSets = pass.PodSetsOf(pass.Object)
 		}
 		for _, step := range steps {
 			if malformed := r.apply(pass, step); malformed && stage == rules.Decode {

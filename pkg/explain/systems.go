@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/admission"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
@@ -68,6 +69,14 @@ func Reads(more ...rules.Rule) []rules.Read {
 	for _, component := range Components() {
 		all = append(all, component.Reads...)
 	}
+	for _, system := range modelled() {
+		for _, kind := range system.PodSets {
+			all = append(all, rules.Read{Kind: kind.GroupKind, Fields: kind.Paths(), Templates: kind.Templates, PodSpecs: kind.PodSpecs})
+			for _, between := range kind.Between {
+				all = append(all, rules.Read{Kind: between})
+			}
+		}
+	}
 	for _, rule := range append(Rules(), more...) {
 		all = append(all, rule.Reads...)
 	}
@@ -76,5 +85,17 @@ func Reads(more ...rules.Rule) []rules.Read {
 
 // DescribesPods reports whether objects of a kind are pods or have pod templates, and so meet the scheduler.
 func DescribesPods(kind schema.GroupKind) bool {
-	return kind == kinds.Pod || slices.ContainsFunc(modelled(), func(system rules.System) bool { return system.PodSets[kind] != nil })
+	return kind == kinds.Pod || describe(modelled(), kind) != nil
+}
+
+// describe returns a kind's entry in the tables of workloads, or nil.
+func describe(systems []rules.System, kind schema.GroupKind) *workloads.Kind {
+	for _, system := range systems {
+		for i := range system.PodSets {
+			if system.PodSets[i].GroupKind == kind {
+				return &system.PodSets[i]
+			}
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -32,8 +33,8 @@ type Evaluator interface {
 	Assume(sentence string)
 	// Try evaluates an object as a create, or as an update of old, and reports nothing.
 	Try(object, old *unstructured.Unstructured) *Result
-	// PodSetsOf returns the pods that an object describes.
-	PodSetsOf(*unstructured.Unstructured) []PodSet
+	// KindOf describes an object's kind. One that is no workload has no pod sets.
+	KindOf(*unstructured.Unstructured) *workloads.Kind
 	// Remember returns what compute gave when the key was first seen. Memo is its typed form.
 	Remember(key any, compute func() any) any
 }
@@ -76,6 +77,8 @@ type Pass struct {
 	Management *cluster.View
 	// Parent is the pass that this object derives from, or that of a stored pod's workload.
 	Parent *Pass
+	// From is how Parent made this object. It is empty for one that is stored, or an input.
+	From Derived
 	// Paths maps paths in this object to where Parent's object describes them.
 	Paths map[string]string
 	// PodSets are the object's pods, from the Queue stage on. A queue changes them before they are derived.

@@ -3,9 +3,9 @@
 package rules
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -96,9 +96,8 @@ type System struct {
 	// Component is nil for Kubernetes' own behaviour. Its rules run only if it is installed.
 	Component *Component
 	Rules     []Rule
-	// PodSets finds the pods that each of the system's kinds describes. The functions
-	// must bear any input, since they also see stored owners that no rule has checked.
-	PodSets map[schema.GroupKind]func(*unstructured.Unstructured) []PodSet
+	// PodSets is the table of the workload kinds that the system brings.
+	PodSets []workloads.Kind
 	// Keys are the label and annotation keys that the system knows, so that a near miss gets a warning.
 	Keys []string
 }

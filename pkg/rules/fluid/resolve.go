@@ -49,10 +49,11 @@ func (m *mount) key(pass *rules.Pass, prefix string) string {
 // claimUse is a claim and the first volume that names it.
 type claimUse struct{ name, field string }
 
-func claimsOf(pod map[string]any) (uses []claimUse) {
-	for i, volume := range fieldpath.List(pod, "spec.volumes") {
+// claims leaves out those that a StatefulSet makes, which are never a dataset's.
+func (c *call) claims() (uses []claimUse) {
+	for i, volume := range fieldpath.List(c.pod, "spec.volumes") {
 		name, isClaim := fieldpath.Get(volume, "persistentVolumeClaim.claimName").(string)
-		if isClaim && !slices.ContainsFunc(uses, func(use claimUse) bool { return use.name == name }) {
+		if isClaim && !c.pass.MakesClaim(name) && !slices.ContainsFunc(uses, func(use claimUse) bool { return use.name == name }) {
 			uses = append(uses, claimUse{name, fieldpath.Index("spec.volumes", i) + ".persistentVolumeClaim.claimName"})
 		}
 	}
@@ -61,7 +62,7 @@ func claimsOf(pod map[string]any) (uses []claimUse) {
 
 // resolve finds the mounted datasets, and reports whether the chain can be predicted.
 func (c *call) resolve() bool {
-	for _, use := range claimsOf(c.pod) {
+	for _, use := range c.claims() {
 		switch m := c.lookUp(use.name); {
 		case m.fault != nil:
 			fault := *m.fault
@@ -92,7 +93,7 @@ func (c *call) notePresumption(m *mount, field string) {
 
 // visibleDatasets returns the datasets that a pod which never meets the webhook mounts, without their runtimes.
 func (c *call) visibleDatasets() (mounts []*mount) {
-	for _, use := range claimsOf(c.pod) {
+	for _, use := range c.claims() {
 		name := ""
 		if claim, presence := c.pass.Cluster.Get(c.pass.Ref(kinds.VolumeClaim, use.name)); presence == cluster.Found {
 			name = datasetOf(c.pass, claim)

@@ -64,7 +64,7 @@ func (s *storedPod) keepTraps(fresh *call) {
 // candidates returns all that Fluid could require of this pod. The node key follows from names alone,
 // so it is known even where the Dataset cannot be read.
 func (s *storedPod) candidates() (all []requirement) {
-	for _, use := range claimsOf(s.pod) {
+	for _, use := range s.claims() {
 		m := s.lookUp(use.name)
 		if m.ref.Name == "" {
 			m = &mount{claim: use.name, ref: s.pass.Ref(datasetKind, use.name)}

@@ -183,31 +183,3 @@ func attributeClaim(pass *rules.Pass) {
 	}
 	pass.Result.Additions = append(pass.Result.Additions, addition)
 }
-
-func podTemplate(metadata, podSpec map[string]any) map[string]any {
-	template := map[string]any{"metadata": map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}}
-	if podSpec != nil {
-		template["spec"] = podSpec
-	}
-	return template
-}
-
-func cliquePods(podClique *unstructured.Unstructured) []rules.PodSet {
-	return []rules.PodSet{{
-		Name: "main", Count: max(fieldpath.IntOr(podClique.Object, "spec.replicas", 1), 0), Path: "spec.podSpec", BareSpec: true,
-		Template: podTemplate(fieldpath.Map(podClique.Object, "metadata"), fieldpath.Map(podClique.Object, "spec.podSpec")),
-		Labels:   map[string]string{cliqueLabel: podClique.GetName()},
-	}}
-}
-
-func setPods(object *unstructured.Unstructured) (sets []rules.PodSet) {
-	s := readSet(object, object.GetName(), beforeMNNVL)
-	for _, c := range s.cliques {
-		sets = append(sets, rules.PodSet{
-			Name: c.name, Count: podClique{clique: c, template: c}.pods() * s.replicas, Path: c.path + ".spec.podSpec", BareSpec: true,
-			Template: podTemplate(c.content, c.podSpec),
-			Makes:    func(labels map[string]string) bool { return s.templateOf(labels[cliqueLabel]) == c },
-		})
-	}
-	return sets
-}

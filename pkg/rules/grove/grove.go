@@ -38,7 +38,7 @@ func System() rules.System {
 	return rules.System{
 		Component: component,
 		Keys:      []string{autoKey, groupKey},
-		PodSets:   map[schema.GroupKind]func(*unstructured.Unstructured) []rules.PodSet{setKind: setPods, cliqueKind: cliquePods},
+		PodSets:   table,
 		Rules: []rules.Rule{
 			fieldTypes, autoEnrol, channelClaim,
 			structure, scalingGroupAnnotations, invalidAnnotation, mnnvlSwitch, immutable,

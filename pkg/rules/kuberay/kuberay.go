@@ -4,7 +4,6 @@ package kuberay
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -64,12 +63,8 @@ func (l layout) managedByFields() []string {
 
 // System returns the rules.
 func System() rules.System {
-	finders := map[schema.GroupKind]func(*unstructured.Unstructured) []rules.PodSet{}
-	for kind, layout := range layouts {
-		finders[kind] = layout.podSets
-	}
 	return rules.System{
-		Component: component, PodSets: finders,
+		Component: component, PodSets: table(),
 		Keys: []string{clusterLabel, nodeTypeLabel, groupLabel},
 		Rules: []rules.Rule{
 			fieldTypes, dropNull, apiVersion, managedByUnknown, managedByValue, managedByImmutable, managedByHandover,

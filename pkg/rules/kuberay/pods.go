@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -21,27 +23,36 @@ const (
 )
 
 var derivePods = rules.Rule{
-	ID: "kuberay/pods", Stage: rules.Derive, Kinds: allKinds, Reads: reads(),
+	ID: "kuberay/pods", Stage: rules.Derive, Kinds: allKinds,
 	Doc: "One pod is derived for the head, each worker group and a RayJob's submitter, and meets the rules as a new Pod would. " +
 		"None is derived while the object is suspended outside a queue, or when this cluster's operator does not run it.",
 	Run: derive,
 }
 
-// reads declares all that the package needs of stored Ray objects.
-func reads() []rules.Read {
-	// A submitter's pod belongs to its RayJob through a Job.
-	// A RayJob's status.message is left out, since it can quote the job's log.
-	all := []rules.Read{{Kind: kinds.Job}, {Kind: rayJob, Fields: []string{"status.jobDeploymentStatus", "status.reason"}}}
+// table describes the Ray kinds.
+func table() (all []workloads.Kind) {
 	for _, kind := range allKinds {
 		l := layouts[kind]
 		workers := l.cluster + ".workerGroupSpecs[*]"
-		all = append(all, rules.Read{
-			Kind:      kind,
+		described := workloads.Kind{
+			GroupKind: kind, PodSets: l.podSets, Suspend: slices.Compact([]string{l.own + ".suspend", l.cluster + ".suspend"}),
 			Templates: []string{l.cluster + ".headGroupSpec.template", workers + ".template", l.own + ".submitterPodTemplate"},
 			Fields: append(l.managedByFields(),
-				l.own+".suspend", l.own+".clusterSelector", l.own+".submissionMode", l.cluster+".suspend", l.cluster+".enableInTreeAutoscaling",
+				l.own+".clusterSelector", l.own+".submissionMode", l.cluster+".enableInTreeAutoscaling",
 				workers+".groupName", workers+".replicas", workers+".minReplicas", workers+".maxReplicas", workers+".numOfHosts", workers+".suspend"),
-		})
+			// A submitter's pod belongs to its RayJob through a Job.
+			Between: []schema.GroupKind{rayCluster, rayJob, kinds.Job},
+		}
+		switch kind {
+		case rayJob:
+			// Its status.message is left out, since it can quote the job's log.
+			described.Ends = &workloads.Ends{
+				Field: "status.jobDeploymentStatus", Reason: "status.reason", Succeeded: []string{"Complete"}, Failed: []string{"Failed", "ValidationFailed"},
+			}
+		case rayCronJob:
+			described.Ends, described.Timed = &workloads.Ends{}, true
+		}
+		all = append(all, described)
 	}
 	return all
 }
@@ -65,14 +76,6 @@ func derive(pass *rules.Pass) []rules.Decision {
 			Summary: "The " + pass.Kind.Kind + " describes no head pod, so no Ray cluster comes of it.", Fix: "Add " + head + ", or check its indentation.",
 		}}
 	}
-	for _, set := range pass.PodSets {
-		// The operator generates the name of a cluster that it makes for a parent.
-		if set.Labels != nil && pass.Kind != rayCluster {
-			set.Labels[clusterLabel] = pass.DerivedName() + "-xxxxx"
-		} else if set.Labels != nil {
-			set.Labels[clusterLabel] = pass.DerivedName()
-		}
-	}
 	pass.DerivePods()
 	if pass.Kind == rayService && pass.Operation == rules.Update {
 		pass.Assume("While a RayService is upgraded, its old and its new cluster exist at once; the pods of one are counted.")
@@ -85,19 +88,25 @@ func (l layout) usesExistingCluster(object *unstructured.Unstructured) bool {
 }
 
 // podSets are in Kueue's order: head, worker groups, submitter.
-func (l layout) podSets(object *unstructured.Unstructured) (sets []rules.PodSet) {
-	add := func(set rules.PodSet) {
-		if set.Template = fieldpath.Map(object.Object, set.Path); set.Template != nil {
-			sets = append(sets, set)
+func (l layout) podSets(object *unstructured.Unstructured) (sets []workloads.PodSet) {
+	// The operator generates the name of a cluster that it makes for a parent.
+	cluster := workloads.Name(object)
+	if l.cluster != "spec" {
+		cluster += "-xxxxx"
+	}
+	add := func(set workloads.PodSet) {
+		if set.Labels != nil {
+			set.Member = workloads.Alike(map[string]string{clusterLabel: cluster})
 		}
+		sets = append(sets, workloads.At(object, set)...)
 	}
 	head := l.cluster + ".headGroupSpec.template"
 	if !l.usesExistingCluster(object) {
-		add(rules.PodSet{Name: "head", Count: 1, Path: head, Labels: map[string]string{nodeTypeLabel: "head", groupLabel: "headgroup"}})
+		add(workloads.PodSet{Name: "head", Count: 1, Path: head, Labels: map[string]string{nodeTypeLabel: "head", groupLabel: "headgroup"}})
 		for i, workers := range fieldpath.List(object.Object, l.cluster+".workerGroupSpecs") {
-			name, hosts := fieldpath.String(workers, "groupName"), number(workers, "numOfHosts", 1)
-			add(rules.PodSet{
-				Name: name, Count: replicas(workers) * hosts, QueuedCount: new(number(workers, "replicas", 0) * hosts),
+			name, hosts := fieldpath.String(workers, "groupName"), workloads.Size(workers, "numOfHosts", 1)
+			add(workloads.PodSet{
+				Name: name, Count: replicas(workers) * hosts, QueuedCount: new(workloads.Size(workers, "replicas", 0) * hosts),
 				Path:   fieldpath.Index(l.cluster+".workerGroupSpecs", i) + ".template",
 				Labels: map[string]string{nodeTypeLabel: "worker", groupLabel: name},
 			})
@@ -106,7 +115,7 @@ func (l layout) podSets(object *unstructured.Unstructured) (sets []rules.PodSet)
 	if mode := fieldpath.String(object.Object, l.own+".submissionMode"); !l.submits || (mode != "" && mode != "K8sJobMode") {
 		return sets
 	}
-	submitter := rules.PodSet{Name: "submitter", Count: 1, Path: l.own + ".submitterPodTemplate"}
+	submitter := workloads.PodSet{Name: "submitter", Count: 1, Path: l.own + ".submitterPodTemplate"}
 	if fieldpath.Map(object.Object, submitter.Path) != nil {
 		add(submitter)
 	} else if len(sets) > 0 {
@@ -126,17 +135,12 @@ func defaultSubmitter(image string) map[string]any {
 	}}
 }
 
-// number keeps a count within what the API can store, so that products of two do not overflow.
-func number(workers any, field string, fallback int64) int64 {
-	return min(max(fieldpath.IntOr(workers, field, fallback), 0), math.MaxInt32)
-}
-
 // replicas is the size at which the operator keeps a worker group.
 func replicas(workers any) int64 {
 	if fieldpath.Bool(workers, "suspend") {
 		return 0
 	}
-	return min(max(number(workers, "replicas", 0), number(workers, "minReplicas", 0)), number(workers, "maxReplicas", math.MaxInt32))
+	return min(max(workloads.Size(workers, "replicas", 0), workloads.Size(workers, "minReplicas", 0)), workloads.Size(workers, "maxReplicas", math.MaxInt32))
 }
 
 var autoscaledSize = rules.Rule{
@@ -157,8 +161,8 @@ func checkAutoscaledSize(pass *rules.Pass) (decisions []rules.Decision) {
 	for i, workers := range fieldpath.List(pass.Object.Object, groups) {
 		name := fieldpath.String(workers, "groupName")
 		stored := workerGroup(pass.Old.Object, name)
-		size := number(stored, "replicas", 0)
-		if stored == nil || size == number(workers, "replicas", 0) || replicas(stored) == replicas(workers) ||
+		size := workloads.Size(stored, "replicas", 0)
+		if stored == nil || size == workloads.Size(workers, "replicas", 0) || replicas(stored) == replicas(workers) ||
 			fieldpath.Get(workerGroup(applied, name), "replicas") == float64(size) {
 			continue
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -37,17 +38,17 @@ func setsOf(pass *rules.Pass, object *unstructured.Unstructured) (sets []rules.P
 		if err != nil {
 			size = 1
 		}
-		return []rules.PodSet{{Name: mainSet, Count: size, Template: object.Object}}
+		return []rules.PodSet{{PodSet: workloads.PodSet{Name: mainSet, Count: size, Template: object.Object}}}
 	case workloadKind:
 		for i, set := range fieldpath.List(object.Object, "spec.podSets") {
 			name := fieldpath.String(set, "name")
 			if name == "" {
 				name = mainSet
 			}
-			sets = append(sets, rules.PodSet{
+			sets = append(sets, rules.PodSet{PodSet: workloads.PodSet{
 				Name: name, Count: fieldpath.IntOr(set, "count", 1),
 				Path: fieldpath.Index("spec.podSets", i) + ".template", Template: fieldpath.Map(set, "template"),
-			})
+			}})
 		}
 		return sets
 	}

@@ -68,7 +68,7 @@ func (s *subject) readPod() {
 }
 
 func (s *subject) finish(written *corev1.Pod) apiserver.Finished {
-	return apiserver.Finish(s.asControllerMakes(written), s.Cluster)
+	return apiserver.Finish(written, s.Cluster)
 }
 
 // placeBound says where else a pod that has a node would fit. It shares its template's evaluation where it can.

@@ -93,7 +93,7 @@ func refusal(pass *rules.Pass) (message string) {
 	case kinds.ReplicaSet, kinds.StatefulSet, kinds.DaemonSet, kinds.Job:
 		return lastWarning(pass, pass.Object)
 	}
-	creators, _ := pass.Cluster.Owned(pass.Object, between)
+	creators, _ := pass.Owned(pass.Object, between)
 	for _, creator := range creators {
 		if message == "" && fieldpath.IntOr(creator.Object, "spec.replicas", 1) > 0 && demand.TrueCondition(creator, "Complete") == nil && demand.TrueCondition(creator, "Failed") == nil {
 			if message = excerpt(fieldpath.String(demand.TrueCondition(creator, "ReplicaFailure"), "message")); message == "" {

@@ -7,11 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -39,61 +36,22 @@ var unknownFields = rules.Rule{
 	Run: checkFieldNames,
 }
 
-// The parts of custom kinds that pods are derived from.
-type (
-	custom[Spec any] struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     Spec              `json:"spec"`
-	}
-	jobSetSpec struct {
-		Suspend        bool `json:"suspend"`
-		ReplicatedJobs []struct {
-			Name     string                  `json:"name"`
-			Replicas int32                   `json:"replicas"`
-			Template batchv1.JobTemplateSpec `json:"template"`
-		} `json:"replicatedJobs"`
-	}
-	leaderWorkerSpec struct {
-		Replicas  int32 `json:"replicas"`
-		Templates struct {
-			Size   int32                  `json:"size"`
-			Leader corev1.PodTemplateSpec `json:"leaderTemplate"`
-			Worker corev1.PodTemplateSpec `json:"workerTemplate"`
-		} `json:"leaderWorkerTemplate"`
-	}
-	roleSpecs map[string]struct {
-		Replicas int32                  `json:"replicas"`
-		Template corev1.PodTemplateSpec `json:"template"`
-	}
-	kubeflowSpec struct {
-		PyTorch roleSpecs `json:"pytorchReplicaSpecs"`
-		MPI     roleSpecs `json:"mpiReplicaSpecs"`
-	}
-)
-
-// modelledVersions keeps an API version whose shape differs from being read as the one that we know.
-var modelledVersions = map[schema.GroupKind][]string{
-	kinds.Pod: {"v1"}, kinds.Deployment: {"v1"}, kinds.ReplicaSet: {"v1"}, kinds.StatefulSet: {"v1"}, kinds.DaemonSet: {"v1"},
-	kinds.Job: {"v1"}, kinds.CronJob: {"v1"}, kinds.JobSet: {"v1alpha2"}, kinds.LeaderWorkerSet: {"v1"},
-	kinds.PyTorchJob: {"v1"}, kinds.MPIJob: {"v1", "v2beta1"},
-}
-
 func checkTypes(pass *rules.Pass) (decisions []rules.Decision) {
 	if checkedWithParent(pass) {
 		return nil
 	}
-	if versions := modelledVersions[pass.Kind]; versions != nil {
+	described := pass.KindOf(pass.Object)
+	versions := described.Versions
+	if pass.Kind == kinds.Pod {
+		versions = []string{"v1"}
+	}
+	if versions != nil {
 		if unmodelled := decode.Version(pass, versions...); unmodelled != nil {
 			return unmodelled
 		}
 	}
-	switch pass.Kind {
-	case kinds.JobSet:
-		return decode.Types[custom[jobSetSpec]](pass)
-	case kinds.LeaderWorkerSet:
-		return decode.Types[custom[leaderWorkerSpec]](pass)
-	case kinds.PyTorchJob, kinds.MPIJob:
-		return decode.Types[custom[kubeflowSpec]](pass)
+	if described.Shape != nil {
+		return decode.TypesOf(pass, described.Shape)
 	}
 	if misspelt := misspeltKind(pass); misspelt != nil {
 		return misspelt

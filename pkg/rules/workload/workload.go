@@ -2,12 +2,15 @@
 // with an object: check its shape, and make pods from its templates.
 package workload
 
-import "github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+import (
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
 
 // System returns the rules.
 func System() rules.System {
 	return rules.System{
-		PodSets: podSetFinders,
+		PodSets: workloads.Table,
 		Rules: []rules.Rule{
 			fieldTypes, jobDefaults, objectName, unknownFields, podBasics, impossibleTerm, derivePods,
 		},

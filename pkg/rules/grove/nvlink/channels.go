@@ -76,7 +76,7 @@ func (s *subject) replaced() sets.Set[cluster.Ref] {
 		refs := sets.New(cluster.RefOf(root.Object))
 		var pods []*unstructured.Unstructured
 		if root.Operation != rules.Create {
-			pods, _ = s.Cluster.Owned(root.Object, kinds.Pod)
+			pods, _ = s.Owned(root.Object, kinds.Pod)
 		}
 		for _, pod := range pods {
 			refs.Insert(cluster.RefOf(pod))

@@ -3,6 +3,7 @@ package decode
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,9 +31,12 @@ func Version(pass *rules.Pass, modelled ...string) []rules.Decision {
 
 // Types checks the object against T, which needs only the fields that rules read. It denies a
 // wrong type, notes a null in place of a map or list, and warns of a near miss of a known field.
-func Types[T any](pass *rules.Pass) []rules.Decision {
+func Types[T any](pass *rules.Pass) []rules.Decision { return TypesOf(pass, reflect.TypeFor[T]()) }
+
+// TypesOf is Types for a type that is known only at run time.
+func TypesOf(pass *rules.Pass, t reflect.Type) []rules.Decision {
 	var decisions []rules.Decision
-	for _, fault := range shape.Check[T](pass.Object.Object, "") {
+	for _, fault := range shape.CheckType(pass.Object.Object, "", t) {
 		if fault.Problem != shape.UnknownField {
 			decisions = append(decisions, Decide(pass, fault))
 		} else if fault.Want != "" && pass.Operation != rules.Stored {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -37,7 +38,7 @@ func OwnPods(pass *rules.Pass) Owned {
 func PodsOf(pass *rules.Pass, workload *unstructured.Unstructured) Owned {
 	ref := cluster.RefOf(workload)
 	return rules.Memo(pass, ownedKey(ref), func() Owned {
-		all, complete := pass.Cluster.Owned(workload, kinds.Pod)
+		all, complete := pass.Owned(workload, kinds.Pod)
 		own := Owned{Ref: ref, Pods: map[string]*unstructured.Unstructured{}, Complete: complete}
 		for _, pod := range all {
 			if phase := fieldpath.String(pod.Object, "status.phase"); phase != string(corev1.PodSucceeded) && phase != string(corev1.PodFailed) {
@@ -61,7 +62,7 @@ func (o Owned) Bound() (n int64) {
 // Wanted is the number of pods that a workload keeps. A DaemonSet, which does not say, counts for one.
 func Wanted(pass *rules.Pass) (n int64) {
 	for _, set := range pass.PodSets {
-		if set.Count == rules.UnknownCount {
+		if set.Count == workloads.UnknownCount {
 			n++
 		} else {
 			n += set.Count

@@ -66,7 +66,7 @@ func (g Group) members(pass *rules.Pass) (members []*corev1.Node) {
 		text, _ := id.(string)
 		ids.Insert(text)
 	}
-	machines, _ := pass.Management.Owned(g.Unstructured, machineKind)
+	machines, _ := pass.Management.Owned(g.Unstructured, machineKind, Set)
 	for _, machine := range machines {
 		ids.Insert(fieldpath.String(machine.Object, "spec.providerID"))
 	}
