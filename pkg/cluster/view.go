@@ -105,6 +105,15 @@ func (v *View) stored(ref Ref, version string) (*unstructured.Unstructured, Pres
 // IsInput reports whether the object is among the inputs, and so is presumed to reconcile.
 func (v *View) IsInput(ref Ref) bool { return v.inputs[ref.Kind][ref] != nil }
 
+// Input returns an object as its file has it, without asking the cluster. It is nil unless there is exactly one.
+func (v *View) Input(ref Ref) *unstructured.Unstructured {
+	entry := v.inputs[ref.Kind][ref]
+	if entry == nil || entry.ambiguous {
+		return nil
+	}
+	return entry.written
+}
+
 // Ambiguous reports whether the inputs define the object twice, differently.
 func (v *View) Ambiguous(ref Ref) bool {
 	entry := v.inputs[ref.Kind][ref]

@@ -8,6 +8,16 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
+// TolerationFlag is how users say whether the admission plugin ExtendedResourceToleration is on.
+const TolerationFlag = "--extended-resource-toleration"
+
+// SettleToleration is the fix for an answer that turns on Finished.MaybeTolerated.
+const SettleToleration = "Add that toleration, or say whether the cluster runs the admission plugin ExtendedResourceToleration, with " +
+	TolerationFlag + "=on or off."
+
+// Kubernetes returns the release of the cluster's API server.
+func (p *Pass) Kubernetes() apiserver.Release { return apiserver.Of(p.Cluster).Release }
+
 // Finish returns what the API server would store for a new pod.
 func (p *Pass) Finish(written *corev1.Pod) *apiserver.Finished {
 	return new(apiserver.Finish(written, p.Cluster))

@@ -10,28 +10,30 @@ import (
 
 // The built-in kinds.
 var (
-	ConfigMap          = schema.GroupKind{Kind: "ConfigMap"}
-	Event              = schema.GroupKind{Kind: "Event"}
-	LimitRange         = schema.GroupKind{Kind: "LimitRange"}
-	Namespace          = schema.GroupKind{Kind: "Namespace"}
-	Node               = schema.GroupKind{Kind: "Node"}
-	Pod                = schema.GroupKind{Kind: "Pod"}
-	Secret             = schema.GroupKind{Kind: "Secret"}
-	ResourceQuota      = schema.GroupKind{Kind: "ResourceQuota"}
-	Volume             = schema.GroupKind{Kind: "PersistentVolume"}
-	VolumeClaim        = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	DaemonSet          = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
-	Deployment         = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	ReplicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
-	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
-	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
-	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
-	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
-	CRD                = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	MutatingWebhooks   = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}
-	ValidatingWebhooks = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}
+	ConfigMap             = schema.GroupKind{Kind: "ConfigMap"}
+	Event                 = schema.GroupKind{Kind: "Event"}
+	LimitRange            = schema.GroupKind{Kind: "LimitRange"}
+	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	Node                  = schema.GroupKind{Kind: "Node"}
+	Pod                   = schema.GroupKind{Kind: "Pod"}
+	Secret                = schema.GroupKind{Kind: "Secret"}
+	ServiceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
+	ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
+	ResourceQuota         = schema.GroupKind{Kind: "ResourceQuota"}
+	Volume                = schema.GroupKind{Kind: "PersistentVolume"}
+	VolumeClaim           = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	DaemonSet             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	Deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	ReplicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	StatefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	CronJob               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	RuntimeClass          = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
+	PriorityClass         = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	StorageClass          = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	MutatingWebhooks      = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}
+	ValidatingWebhooks    = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}
 )
 
 // The custom workload kinds that belong to none of the modelled systems.

@@ -17,7 +17,7 @@ var (
 	}}
 	limitRangeRead   = rules.Read{Kind: kinds.LimitRange, Fields: []string{"spec.limits"}}
 	runtimeClassRead = rules.Read{Kind: kinds.RuntimeClass, Fields: []string{"overhead", "scheduling"}}
-	priorityReads    = []rules.Read{{Kind: kinds.PriorityClass, Fields: []string{"value", "preemptionPolicy"}}}
+	priorityReads    = []rules.Read{{Kind: kinds.PriorityClass, Fields: []string{"value", "preemptionPolicy", "globalDefault"}}}
 )
 
 // System returns the rules.
