@@ -17,5 +17,5 @@ jobs:
     - uses: actions/setup-go@v6
       with:
         go-version-file: go.mod
-    - uses: mamba-org/setup-micromamba@v2
+    - uses: mamba-org/setup-micromamba@v3
     - run: .ci/run

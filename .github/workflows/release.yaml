@@ -21,7 +21,7 @@ jobs:
     - uses: actions/setup-go@v6
       with:
         go-version-file: go.mod
-    - uses: mamba-org/setup-micromamba@v2
+    - uses: mamba-org/setup-micromamba@v3
     - run: make dist
     - name: Publish the archives
       env:
@@ -30,6 +30,6 @@ jobs:
       run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes --prerelease="$PRERELEASE" dist/*
     - name: Propose the release to krew's index
       if: ${{ !contains(github.ref_name, '-') }}
-      uses: rajatjindal/krew-release-bot@v0.0.47
+      uses: rajatjindal/krew-release-bot@v0.0.51
       with:
         krew_template_file: krew.yaml

@@ -68,7 +68,7 @@ func (o *checkOptions) run(ctx context.Context, args []string) error {
 	}); err != nil {
 		return err
 	}
-	return cmp.Or(j.finish(printer, j.ending()), failed)
+	return cmp.Or(j.finish(printer, j.verdictEnding()), failed)
 }
 
 func (o *checkOptions) printer(j *job, lowest rules.Outcome) render.Printer {

@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -27,12 +29,14 @@ const (
 // surroundings are what the objects are judged in.
 type surroundings struct {
 	// source is nil when the files are all that is known. At most one of live and snapshot is set.
-	source    cluster.Source
-	live      *source.Live
-	snapshot  *source.Snapshot
-	namespace string
-	notes     []string
-	progress  *progress
+	source   cluster.Source
+	live     *source.Live
+	snapshot *source.Snapshot
+	// management is the cluster of --management-context, if any.
+	management *source.Live
+	namespace  string
+	notes      []string
+	progress   *progress
 }
 
 // surroundings connects, if need be. A user with rights to one namespace is taken to have them where the inputs are.
@@ -59,6 +63,16 @@ func (a *app) surroundings(ctx context.Context, inputNamespace string) (*surroun
 	return around, err
 }
 
+// failure returns the first request that a live cluster failed for another cause than a lack of rights.
+func (s *surroundings) failure() error {
+	for _, live := range []*source.Live{s.live, s.management} {
+		if live != nil && live.Failure() != nil {
+			return live.Failure()
+		}
+	}
+	return nil
+}
+
 // namespace is that of -n, else of the context. A kubeconfig that cannot be read is reported only where a cluster is needed.
 func (a *app) namespace() string {
 	if *a.config.Namespace != "" {
@@ -83,12 +97,25 @@ func (a *app) hasKubeconfig() (bool, error) {
 	}
 	name := cmp.Or(*a.config.Context, kubeconfig.CurrentContext)
 	if name == "" {
-		return false, nil
+		return false, a.unusableKubeconfig(len(kubeconfig.Contexts) > 0)
 	}
 	if context := kubeconfig.Contexts[name]; context == nil || kubeconfig.Clusters[context.Cluster] == nil {
 		return false, fmt.Errorf("the kubeconfig has no context %q with a cluster", name)
 	}
 	return true, nil
+}
+
+// unusableKubeconfig is the error for a kubeconfig that was named and has no current context.
+// Naming the null device is the usual way to have none.
+func (a *app) unusableKubeconfig(hasContexts bool) error {
+	named := cmp.Or(*a.config.KubeConfig, os.Getenv(clientcmd.RecommendedConfigPathEnvVar))
+	switch {
+	case named == "" || named == os.DevNull:
+		return nil
+	case hasContexts:
+		return fmt.Errorf("the kubeconfig %s has no current context: choose one with --context, or pass --local", named)
+	}
+	return fmt.Errorf("the kubeconfig %s does not exist or has no context: correct its path, or pass --local", named)
 }
 
 func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags, options source.LiveOptions) (*source.Live, error) {
@@ -98,19 +125,27 @@ func (a *app) connect(ctx context.Context, flags *genericclioptions.ConfigFlags,
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent = "kubectl-gpupolicy/" + a.version
-	config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)
+	options.Timeout = config.Timeout
+	if *flags.Timeout == "" {
+		options.Timeout = defaultRequestTimeout
+	}
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	live, err := source.Connect(ctx, config, options)
 	if err == nil {
 		return live, nil
 	}
+	// Without a scheme, a user part would not be known for one when it is printed.
+	host := config.Host
+	if !strings.Contains(host, "://") {
+		host = host[strings.LastIndex(host, "@")+1:]
+	}
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("the cluster at %s refuses your credentials: %w", config.Host, err)
+		return nil, fmt.Errorf("the cluster at %s refuses your credentials: %w", host, err)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	return nil, fmt.Errorf("cannot reach the cluster at %s: %w; --local works without it", config.Host, err)
+	return nil, fmt.Errorf("cannot reach the cluster at %s: %w; --local works without it", host, err)
 }
 
 // connectManagement takes only the kubeconfig and the timeout from the flags: the others name the workload cluster.

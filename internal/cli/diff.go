@@ -90,7 +90,7 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	}); err != nil {
 		return err
 	}
-	return cmp.Or(j.finishDiff(printer, j.ending(), external), denied, changed)
+	return cmp.Or(j.finishDiff(printer, j.verdictEnding(), external), denied, changed)
 }
 
 // finishDiff runs the external program, if there is one, after the decisions.

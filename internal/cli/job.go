@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/dryrun"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/mask"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -28,6 +30,7 @@ type job struct {
 	ctx     context.Context
 	options explain.Options
 	engine  *explain.Engine
+	mask    *mask.Mask
 	out     *bufio.Writer
 }
 
@@ -53,12 +56,17 @@ func (a *app) start(ctx context.Context, files *fileFlags, findingsOnly bool) (*
 			return nil, err
 		}
 		if a.judging.management != "" {
-			if j.options.Management, err = a.connectManagement(ctx); err != nil {
+			if j.management, err = a.connectManagement(ctx); err != nil {
 				return nil, err
 			}
+			j.options.Management = j.management
 		}
 	}
-	j.options.Source, j.options.Namespace, j.options.FindingsOnly = j.source, j.surroundings.namespace, findingsOnly
+	j.options.Namespace, j.options.FindingsOnly = j.surroundings.namespace, findingsOnly
+	j.mask = mask.New(j.objects)
+	if j.source != nil {
+		j.options.Source = j.mask.Watch(j.source)
+	}
 	if a.judging.askServer && len(j.objects) > 0 {
 		if j.live == nil {
 			return nil, errors.New("--dry-run=server needs a cluster, and no kubeconfig names one")
@@ -105,6 +113,7 @@ func (j *job) print(printer render.Printer, results iter.Seq[*rules.Result], obs
 			return err
 		}
 		j.progress.stop()
+		j.mask.Apply(result)
 		if observe != nil {
 			observe(result)
 		}
@@ -118,6 +127,15 @@ func (j *job) print(printer render.Printer, results iter.Seq[*rules.Result], obs
 func (j *job) ending() render.Ending {
 	ending := render.Ending{Components: j.engine.Releases(), Errors: j.faults}
 	ending.Notes, ending.Unread = slices.Concat(j.notes, j.engine.Notes()), j.engine.Unread()
+	return ending
+}
+
+// verdictEnding is the ending of a command whose exit code is a verdict, which a failing cluster voids.
+func (j *job) verdictEnding() render.Ending {
+	ending := j.ending()
+	if err := j.failure(); err != nil {
+		ending.Errors = append(ending.Errors, &manifest.Error{Message: err.Error() + ", so the answer is incomplete"})
+	}
 	return ending
 }
 

@@ -94,7 +94,10 @@ scheduler do to a GPU workload, from files or from a live cluster. It only reads
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)
+	// Empty tells a timeout that was not given from 0, which means none.
+	*a.config.Timeout = ""
 	a.config.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().Lookup("request-timeout").Usage += " The default is " + defaultRequestTimeout.String() + "."
 	a.judging.addPolicyFlags(root)
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		_, err := a.judging.options()

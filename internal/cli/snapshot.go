@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,11 +59,14 @@ func (o *snapshotOptions) run(ctx context.Context) error {
 	}
 	list, err := snapshot.Take(around.source, explain.Reads(), scope, time.Now())
 	around.progress.stop()
-	if err := errors.Join(err, ctx.Err()); err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
+	if err := around.failure(); err != nil {
+		return fmt.Errorf("%w; no snapshot was written", err)
+	}
 	out := bufio.NewWriter(o.Out)
-	if err := errors.Join(render.Value(out, o.format.value, list), out.Flush()); err != nil {
+	if err := errors.Join(render.List(out, o.format.value, list.Metadata, list.Items), out.Flush()); err != nil {
 		return err
 	}
 	engine, err := explain.New(explain.Options{Source: around.source})

@@ -93,6 +93,8 @@ func (o *diffOptions) printUpgrade(j *job, upgraded *explain.Engine, results ite
 		if total++; isUndecided(after) {
 			undecided++
 		}
+		j.mask.Apply(today)
+		j.mask.Apply(after)
 		difference := explain.Compare(today, after)
 		if difference == nil || j.ctx.Err() != nil {
 			continue
@@ -107,7 +109,7 @@ func (o *diffOptions) printUpgrade(j *job, upgraded *explain.Engine, results ite
 			return err
 		}
 	}
-	ending := j.ending()
+	ending := j.verdictEnding()
 	name, _, _ := strings.Cut(o.upgrade, "=")
 	i := slices.IndexFunc(ending.Components, func(release rules.Release) bool { return release.Component == name })
 	from, to := ending.Components[i], upgraded.Releases()[i]

@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -28,6 +29,10 @@ func (l *Live) DryRun(object *unstructured.Unstructured, update bool) (*unstruct
 	result := request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
 		SetHeader("Content-Type", jsonOnly).Body(content).Do(l.ctx)
 	if err := result.Error(); err != nil {
+		// An internal error is how the server passes on the failure of a webhook, which is a verdict.
+		if mayPass(err) || reason(err) == timedOut || apierrors.IsUnauthorized(err) {
+			l.noteFailure("a dry run", reason(err))
+		}
 		return nil, err
 	}
 	body, _ := result.Raw()

@@ -72,3 +72,12 @@ func (c *Coverage) keeps(kept Kept, path string) bool {
 func (c *Coverage) keepsOfPods(path string) bool {
 	return slices.ContainsFunc(c.Kept, func(kept Kept) bool { return kept.Kind == kinds.Pod && c.keeps(kept, path) })
 }
+
+// HoldsAll is Source.Holds for all the objects that a query selects.
+func HoldsAll(from cluster.Source, query cluster.Query, path string) bool {
+	snapshot, ok := from.(*Snapshot)
+	if !ok || snapshot.coverage == nil {
+		return from.Holds(cluster.Ref{Kind: query.Kind, Namespace: query.Namespace}, path)
+	}
+	return slices.ContainsFunc(snapshot.coverage.Kept, func(kept Kept) bool { return kept.Includes(query) && snapshot.coverage.keeps(kept, path) })
+}

@@ -4,8 +4,10 @@ package source
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
@@ -22,6 +25,8 @@ import (
 type LiveOptions struct {
 	// Namespace is where a list is tried when the one across the cluster is forbidden.
 	Namespace string
+	// Timeout limits each exchange with the server. 0 means no limit.
+	Timeout time.Duration
 	// Progress, if set, hears of each page of a list, from any goroutine.
 	Progress func(resource string, items int)
 }
@@ -33,6 +38,7 @@ type Live struct {
 	client  rest.Interface
 	catalog *catalog
 	options LiveOptions
+	stalls  stalls
 
 	mutex   sync.Mutex
 	wide    bool
@@ -40,6 +46,7 @@ type Live struct {
 	objects map[versionedRef]func() (*unstructured.Unstructured, cluster.Presence)
 	pages   map[cluster.Query]func() ([][]byte, bool)
 	gaps    []cluster.Gap
+	failure error
 }
 
 type versionedRef struct {
@@ -52,7 +59,16 @@ type versionedRef struct {
 func Connect(ctx context.Context, config *rest.Config, options LiveOptions) (*Live, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst, config.WarningHandler = 50, 100, rest.NoWarnings{}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
+	config.Timeout = 0
+	if options.Timeout > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return timedTransport{next, options.Timeout} })
+	}
+	// Left to make its own, the discovery client would give it a timeout.
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +115,13 @@ func (l *Live) Gaps() []cluster.Gap {
 	return slices.Compact(gaps)
 }
 
+// forbids reports whether the user lacks the right to list a kind across the cluster.
+func (l *Live) forbids(kind schema.GroupKind) bool {
+	return slices.Contains(l.Gaps(), cluster.Gap{Kind: kind, Reason: forbidden})
+}
+
 func (l *Live) noteGap(gap cluster.Gap) {
+	l.noteFailure("a read of "+phrase.Plurals(gap.Kind.Kind), gap.Reason)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.gaps = append(l.gaps, gap)
@@ -169,7 +191,7 @@ func (l *Live) List(query cluster.Query) ([]*unstructured.Unstructured, bool) {
 		return all.matching(query), true
 	}
 	own := l.list(query)
-	if !own.complete && query.Namespace == "" && l.options.Namespace != "" && !l.clusterScoped(query.Kind) {
+	if !own.complete && query.Namespace == "" && l.options.Namespace != "" && !l.clusterScoped(query.Kind) && l.forbids(query.Kind) {
 		query.Namespace = l.options.Namespace
 		return l.list(query).objects, false
 	}
@@ -209,18 +231,7 @@ func (l *Live) listing(query cluster.Query) func() *listing {
 }
 
 func (l *Live) fetchList(query cluster.Query) *listing {
-	var objects []*unstructured.Unstructured
-	complete := l.readPages(query, jsonOnly, func(body []byte, first bool) (string, int, error) {
-		page := &unstructured.UnstructuredList{}
-		err := page.UnmarshalJSON(body)
-		if first {
-			objects = nil
-		}
-		for i := range page.Items {
-			objects = append(objects, &page.Items[i])
-		}
-		return page.GetContinue(), len(page.Items), err
-	})
+	objects, complete := convertPages(l, query, func(object *unstructured.Unstructured) *unstructured.Unstructured { return object })
 	if !complete {
 		return &listing{}
 	}

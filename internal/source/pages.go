@@ -1,9 +1,6 @@
 package source
 
 import (
-	"context"
-	"errors"
-	"net"
 	"strconv"
 	"sync"
 
@@ -22,8 +19,6 @@ import (
 
 const (
 	pageSize = 1000
-	// attempts bounds the tries of one request whose connection breaks, and of one list whose token expires.
-	attempts = 3
 
 	jsonOnly      = runtime.ContentTypeJSON
 	protobufFirst = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -38,38 +33,8 @@ func (l *Live) address(request *rest.Request, resource schema.GroupVersionResour
 	if resource.Group == "" {
 		prefix = "/api"
 	}
-	// The client itself waits and retries after a 429, as the server's Retry-After says.
 	return request.AbsPath(prefix, resource.Version).NamespaceIfScoped(namespace, namespace != "").
-		Resource(resource.Resource).MaxRetries(attempts).SetHeader("Accept", jsonOnly)
-}
-
-func (l *Live) body(request *rest.Request) (body []byte, err error) {
-	for range attempts {
-		result := request.Do(l.ctx)
-		body, _ = result.Raw()
-		if err = result.Error(); err == nil || reason(err) != connectionFailed {
-			break
-		}
-	}
-	return body, err
-}
-
-const connectionFailed = "the connection failed"
-
-func reason(err error) string {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	network, _ := errors.AsType[net.Error](err)
-	switch {
-	case apierrors.IsForbidden(err):
-		return "forbidden"
-	case apierrors.IsTimeout(err), errors.Is(err, context.DeadlineExceeded), network != nil && network.Timeout():
-		return "timed out"
-	case errors.Is(err, context.Canceled):
-		return "interrupted"
-	case answered:
-		return "the server answered " + strconv.Itoa(int(status.ErrStatus.Code))
-	}
-	return connectionFailed
+		Resource(resource.Resource).SetHeader("Accept", jsonOnly)
 }
 
 // readPages hands each page of a list to take, and reports whether they were all of it.
@@ -187,7 +152,7 @@ func (l *Live) Nodes() (nodes []*corev1.Node, complete bool) {
 // EachPod implements Source.
 func (l *Live) EachPod(visit func(*corev1.Pod)) bool {
 	pages, complete := l.typedPages(cluster.Query{Kind: kinds.Pod})
-	if !complete && l.options.Namespace != "" {
+	if !complete && l.options.Namespace != "" && l.forbids(kinds.Pod) {
 		pages, _ = l.typedPages(cluster.Query{Kind: kinds.Pod, Namespace: l.options.Namespace})
 	}
 	for _, body := range pages {

@@ -149,6 +149,11 @@ func (s *Snapshot) List(query cluster.Query) (objects []*unstructured.Unstructur
 }
 
 func (s *Snapshot) decodeMatching(query cluster.Query) (objects []*unstructured.Unstructured, wellFormed bool) {
+	wellFormed = s.eachMatching(query, func(object *unstructured.Unstructured) { objects = append(objects, object) })
+	return objects, wellFormed
+}
+
+func (s *Snapshot) eachMatching(query cluster.Query, visit func(*unstructured.Unstructured)) (wellFormed bool) {
 	wellFormed = true
 	matches := query.Matcher()
 	for _, entry := range s.items[query.Kind] {
@@ -158,10 +163,10 @@ func (s *Snapshot) decodeMatching(query cluster.Query) (objects []*unstructured.
 		if object := s.decode(query.Kind, entry); object == nil {
 			wellFormed = false
 		} else if matches(object) {
-			objects = append(objects, object)
+			visit(object)
 		}
 	}
-	return objects, wellFormed
+	return wellFormed
 }
 
 // Nodes implements Source.

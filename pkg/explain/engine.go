@@ -147,10 +147,10 @@ func (e *Engine) Results() iter.Seq[*rules.Result] {
 	}
 }
 
-func (e *Engine) submit(in input) *rules.Result {
-	request, err := e.view.Submit(in.object)
+// judge evaluates one request for an input. mergeError says why the real request may be another.
+func (e *Engine) judge(in input, request cluster.Request, mergeError error) *rules.Result {
 	run := e.newRun(in.file)
-	run.mergeError = err
+	run.mergeError = mergeError
 	pass := run.newPass(rules.Create, request.Object)
 	pass.Written = in.object
 	if request.Stored == cluster.Found {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ func inputSystem() rules.System {
 		Doc: "The API server refuses a kind or version that it does not serve.",
 	}, {
 		ID: "input/apply", Stage: rules.Validate, Run: onInput(applied),
-		Doc:  "An input is merged with its stored object as kubectl apply does it. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced.",
+		Doc:  "An input is merged with its stored object as kubectl apply does it, or as server-side apply does if that is how the object was applied. A field that was removed from the file goes, and one that a controller set stays. This rule speaks when that merge cannot be reproduced, or the answer turns on a field of which an older snapshot does not say whether it was applied.",
 		Also: []rules.Topic{{ID: unreadRule, Doc: "An answer depends on a read that was forbidden, or on something that the snapshot does not hold. The rules went on without it, so what they did not find may still be there."}},
 	}, {
 		ID: "input/unread-label", Stage: rules.Validate, Run: unreadLabels,
@@ -125,6 +126,9 @@ func unreadLabels(pass *rules.Pass) (decisions []rules.Decision) {
 }
 
 func applied(r *run, pass *rules.Pass) []rules.Decision {
+	if doubt, ok := errors.AsType[*unrecordedApply](r.mergeError); ok {
+		return []rules.Decision{doubt.decision()}
+	}
 	if r.mergeError != nil {
 		return []rules.Decision{{
 			Outcome: rules.Unknown,
@@ -132,13 +136,8 @@ func applied(r *run, pass *rules.Pass) []rules.Decision {
 			Fix:     "Mend the list that the message names, or pass --replace to judge the file as it stands.",
 		}}
 	}
-	switch {
-	case pass.Old != nil && pass.Cluster.Trimmed() && !r.engine.options.Replace:
-		pass.Assume("An apply against a snapshot is approximate: the snapshot holds no last-applied configuration, so a field that was removed from a file stays.")
-	case pass.Old == nil && !pass.Cluster.Local() && pass.Kind != kinds.Secret && len(pass.Result.Checked) > 0:
-		if !storedVersionKnown(pass) {
-			pass.Assume(fmt.Sprintf("Stored objects of kind %s are not in view, so such inputs are judged as creates.", pass.Kind.Kind))
-		}
+	if pass.Old == nil && !pass.Cluster.Local() && pass.Kind != kinds.Secret && len(pass.Result.Checked) > 0 && !storedVersionKnown(pass) {
+		pass.Assume(fmt.Sprintf("Stored objects of kind %s are not in view, so such inputs are judged as creates.", pass.Kind.Kind))
 	}
 	return nil
 }

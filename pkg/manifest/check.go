@@ -51,7 +51,12 @@ func (o *Object) notAnObject(value any, isItem bool) *Error {
 	} else if _, isArray := value.([]any); isArray {
 		fix = "put --- between the objects, or make them the items of a v1 List"
 	}
-	return o.document.errorAt(o.Source.Line, what+describe(value)+", not a Kubernetes object", fix)
+	return o.foreign(what+describe(value)+", not a Kubernetes object", fix)
+}
+
+// foreign is an error about a document that is no object. It has no quote: such a file often starts with a credential.
+func (o *Object) foreign(message, fix string) *Error {
+	return &Error{Source: o.Source, Message: message, Fix: fix}
 }
 
 // faults returns the reasons for which kubectl's client refuses the object.
@@ -143,10 +148,14 @@ func (o *Object) missingType(missing []string) *Error {
 	case o.Object["Pulled"] != nil:
 		return o.errorAt("Pulled", "this is a progress message from Helm, not a Kubernetes object", "remove the Pulled: and Digest: lines, or run helm pull first and render the local chart")
 	case len(missing) == 2 && !hasMetadata && o.item == 0 && o.document.list == nil:
-		return o.errorAt("", "the document has no apiVersion and no kind, so it is not a Kubernetes object",
+		return o.foreign("the document has no apiVersion and no kind, so it is not a Kubernetes object",
 			"if it is a values or configuration file, leave it out; otherwise add apiVersion and kind, or remove a stray --- above it")
 	}
-	return o.errorAt(missing[0], "the object has no "+strings.Join(missing, " and no "), "add "+strings.Join(missing, " and ")+" beside metadata")
+	message, fix := "the object has no "+strings.Join(missing, " and no "), "add "+strings.Join(missing, " and ")+" beside metadata"
+	if !hasMetadata {
+		return o.foreign(message, fix)
+	}
+	return o.errorAt(missing[0], message, fix)
 }
 
 func (o *Object) nestedList() *Error {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 )
 
 // Files expands the values of -f as kubectl does. A directory gives its .yaml, .yml and
@@ -35,7 +37,7 @@ type finder struct {
 }
 
 func (f *finder) refuse(path, message, fix string) {
-	f.errors = append(f.errors, &Error{Source: Source{File: path}, Message: message, Fix: fix})
+	f.errors = append(f.errors, &Error{Source: Source{File: redact.URLs(path)}, Message: message, Fix: fix})
 }
 
 func (f *finder) expand(pattern string) {

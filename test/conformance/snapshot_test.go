@@ -25,7 +25,15 @@ func trimmed(t *testing.T, c recordedCase) *snapshot.List {
 
 func trimmedItems(t *testing.T, c recordedCase) []map[string]any {
 	t.Helper()
-	return trimmed(t, c).Items
+	var items []map[string]any
+	for _, encoded := range trimmed(t, c).Items {
+		var item map[string]any
+		if err := json.Unmarshal(encoded, &item); err != nil {
+			t.Fatal(err)
+		}
+		items = append(items, item)
+	}
+	return items
 }
 
 // TestDeclaredReadsAreEnough replays each case from a snapshot that holds only what the rules declare.

@@ -7,6 +7,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"sigs.k8s.io/yaml"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -24,7 +25,7 @@ func YAML(object map[string]any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return inertYAML(string(text))
+	return inertYAML(redact.URLs(string(text)))
 }
 
 func diffLabels(root, result *rules.Result) (from, to string) {

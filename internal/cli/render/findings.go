@@ -46,6 +46,8 @@ func findingsOf(root *rules.Result) (found []finding) {
 // unreadableRule stands in the rule column for a file that could not be read.
 const unreadableRule = "input/unreadable"
 
+func isOfCluster(fault *manifest.Error) bool { return fault.Source.File == "" }
+
 func errorFindings(faults []*manifest.Error) (found []finding) {
 	for _, fault := range faults {
 		found = append(found, finding{
@@ -102,8 +104,12 @@ func (t *tally) sentence(ending Ending) string {
 	if len(counts) == 0 {
 		counts = []string{"no findings"}
 	}
-	if len(ending.Errors) > 0 {
-		counts = append(counts, phrase.Count(len(ending.Errors), "input error"))
+	inFiles := slices.DeleteFunc(slices.Clone(ending.Errors), isOfCluster)
+	if len(inFiles) > 0 {
+		counts = append(counts, phrase.Count(len(inFiles), "input error"))
+	}
+	if len(inFiles) < len(ending.Errors) {
+		counts = append(counts, "but the cluster failed to answer")
 	}
 	return fmt.Sprintf("Checked %s (%d to which no rule applies): %s.", phrase.Count(t.objects, "object"), t.withoutRules, strings.Join(counts, ", "))
 }

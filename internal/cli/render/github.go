@@ -31,11 +31,14 @@ func (g *GitHub) Close(ending Ending) error {
 	found := append(errorFindings(ending.Errors), g.found...)
 	worstFirst(found)
 	for _, f := range found {
-		where := "file=" + Clean(property.Replace(RepositoryPath(f.source.File)))
-		if f.Line > 0 {
-			where += fmt.Sprintf(",line=%d", f.Line)
+		where := ""
+		if f.source.File != "" {
+			where = "file=" + Clean(property.Replace(RepositoryPath(f.source.File))) + ","
 		}
-		fmt.Fprintf(g.out, "::%s %s,title=%s::%s\n", level(f.Outcome, "notice"), where, property.Replace(f.Rule), data.Replace(f.message()))
+		if f.Line > 0 {
+			where += fmt.Sprintf("line=%d,", f.Line)
+		}
+		fmt.Fprintf(g.out, "::%s %stitle=%s::%s\n", level(f.Outcome, "notice"), where, property.Replace(f.Rule), data.Replace(f.message()))
 	}
 	_, err := fmt.Fprintln(g.out, g.sentence(ending))
 	return err

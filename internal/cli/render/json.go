@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -91,7 +92,8 @@ func printYAML(out io.Writer, encoded []byte) error {
 	return err
 }
 
-// encodeJSON also escapes what JSON allows in a string, but a terminal or a workflow runner would act on.
+// encodeJSON also escapes what JSON allows in a string, but a terminal or a workflow runner would act on,
+// and masks the user part of URLs.
 func encodeJSON(value any, prefix string) (string, error) {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
@@ -100,7 +102,7 @@ func encodeJSON(value any, prefix string) (string, error) {
 	if err := encoder.Encode(value); err != nil {
 		return "", err
 	}
-	return escapeInQuotes(strings.TrimSuffix(encoded.String(), "\n")), nil
+	return escapeInQuotes(redact.URLs(strings.TrimSuffix(encoded.String(), "\n"))), nil
 }
 
 // escapeInQuotes takes JSON or YAML in which all that can act stands in double quotes.

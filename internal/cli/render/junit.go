@@ -1,10 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -15,6 +15,7 @@ type JUnit struct {
 	out    io.Writer
 	failOn rules.Outcome
 	report junitReport
+	suites map[string]*junitSuite
 }
 
 type junitCounts struct {
@@ -53,7 +54,7 @@ type junitProblem struct {
 
 // NewJUnit returns a printer whose cases fail from the given outcome up.
 func NewJUnit(out io.Writer, failOn rules.Outcome) *JUnit {
-	return &JUnit{out: out, failOn: failOn, report: junitReport{junitCounts: junitCounts{Name: "gpupolicy"}}}
+	return &JUnit{out: out, failOn: failOn, suites: map[string]*junitSuite{}, report: junitReport{junitCounts: junitCounts{Name: "gpupolicy"}}}
 }
 
 // Print implements Printer.
@@ -80,12 +81,12 @@ func problem(found ...finding) *junitProblem {
 
 func (j *JUnit) add(test junitCase) {
 	test.File = Clean(test.File)
-	test.ClassName = test.File
-	i := slices.IndexFunc(j.report.Suites, func(suite *junitSuite) bool { return suite.Name == test.File })
-	if i < 0 {
-		i, j.report.Suites = len(j.report.Suites), append(j.report.Suites, &junitSuite{junitCounts: junitCounts{Name: test.File}})
+	test.ClassName = cmp.Or(test.File, "cluster")
+	suite := j.suites[test.ClassName]
+	if suite == nil {
+		suite = &junitSuite{junitCounts: junitCounts{Name: test.ClassName}}
+		j.suites[test.ClassName], j.report.Suites = suite, append(j.report.Suites, suite)
 	}
-	suite := j.report.Suites[i]
 	suite.Cases = append(suite.Cases, test)
 	for _, counts := range []*junitCounts{&suite.junitCounts, &j.report.junitCounts} {
 		counts.Tests++
@@ -101,7 +102,7 @@ func (j *JUnit) add(test junitCase) {
 // Close implements Printer.
 func (j *JUnit) Close(ending Ending) error {
 	for _, f := range errorFindings(ending.Errors) {
-		j.add(junitCase{Name: Clean(f.source.String()), File: f.source.File, Line: f.Line, Error: problem(f)})
+		j.add(junitCase{Name: Clean(cmp.Or(f.source.String(), "cluster")), File: f.source.File, Line: f.Line, Error: problem(f)})
 	}
 	encoded, err := xml.MarshalIndent(j.report, "", "  ")
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -53,8 +54,14 @@ func sarifText(text string) object {
 
 // Close implements Printer.
 func (s *SARIF) Close(ending Ending) error {
-	found := append(errorFindings(ending.Errors), s.found...)
-	notifications := []object{}
+	found := append(errorFindings(slices.DeleteFunc(slices.Clone(ending.Errors), isOfCluster)), s.found...)
+	// GitHub takes no result from an unsuccessful run. That is right if the cluster failed, and wrong if one file is broken.
+	successful, notifications := true, []object{}
+	for _, fault := range ending.Errors {
+		if isOfCluster(fault) {
+			successful, notifications = false, append(notifications, object{"level": "error", "message": sarifText(Clean(fault.Message))})
+		}
+	}
 	if len(found) > mostSARIFResults {
 		worstFirst(found)
 		ending.Notes = append(ending.Notes, fmt.Sprintf("Only the %d most severe of %d findings are listed, which is GitHub's limit.", mostSARIFResults, len(found)))
@@ -86,12 +93,11 @@ func (s *SARIF) Close(ending Ending) error {
 			"partialFingerprints": object{"finding/v1": fmt.Sprintf("%x:%d", identity[:8], repeats[identity])},
 		})
 	}
-	// GitHub takes no result from an unsuccessful run, and a file that cannot be read is a result.
 	return Value(s.out, "json", object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0",
 		"runs": []object{{
 			"tool":        object{"driver": object{"name": "kubectl-gpupolicy", "version": s.version, "rules": described}},
-			"invocations": []object{{"executionSuccessful": true, "toolExecutionNotifications": notifications}},
+			"invocations": []object{{"executionSuccessful": successful, "toolExecutionNotifications": notifications}},
 			"results":     results,
 		}},
 	})

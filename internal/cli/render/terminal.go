@@ -13,6 +13,8 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 )
 
 // Terminal is what is known of where text goes. It is decided once; nothing here asks the terminal.
@@ -127,9 +129,9 @@ func acts(r rune) bool {
 }
 
 // Clean makes foreign text safe to print on one line. Control characters are written as
-// escapes, and so is the "##[" that GitHub's runner obeys anywhere in a line.
+// escapes, and so is the "##[" that GitHub's runner obeys anywhere in a line. The user part of a URL is masked.
 func Clean(text string) string {
-	text = strings.ReplaceAll(text, "##[", `##\x5b`)
+	text = strings.ReplaceAll(redact.URLs(text), "##[", `##\x5b`)
 	if !strings.ContainsFunc(text, acts) && utf8.ValidString(text) {
 		return text
 	}

@@ -1,12 +1,18 @@
 package snapshot
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
@@ -19,12 +25,13 @@ var identity = []string{
 
 // keeper copies the declared fields of an object.
 type keeper struct {
+	selects  func(*unstructured.Unstructured) bool
 	paths    map[string][]string
 	extracts []func(map[string]any) map[string]any
 }
 
-func newKeeper() *keeper {
-	k := &keeper{paths: map[string][]string{}}
+func newKeeper(query cluster.Query) *keeper {
+	k := &keeper{selects: query.Matcher(), paths: map[string][]string{}}
 	k.keep(identity...)
 	return k
 }
@@ -71,6 +78,26 @@ func (k *keeper) copy(kept any, object map[string]any) any {
 		}
 	}
 	return kept
+}
+
+// trim returns the fields of an object that the first keeper declares, and any other that selects it.
+func trim(object *unstructured.Unstructured, keepers []*keeper) json.RawMessage {
+	var partial any
+	for i, k := range keepers {
+		if i == 0 || k.selects(object) {
+			partial = k.copy(partial, object.Object)
+		}
+	}
+	kept := redact.Messages(finish(partial).(map[string]any))
+	if applied := cluster.AppliedRecord(object, kept); applied != "" {
+		kept = fieldpath.With(kept, cluster.AppliedField, applied)
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	// What was decoded from JSON always encodes.
+	_ = encoder.Encode(kept)
+	return bytes.Clone(encoded.Bytes())
 }
 
 // The containers of a copy in the making. Their types tell them from values that are kept whole, which are shared.

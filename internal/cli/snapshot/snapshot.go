@@ -3,6 +3,7 @@ package snapshot
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -18,64 +19,74 @@ import (
 
 // List is a snapshot as it is stored: a v1 List whose annotations say what it covers.
 type List struct {
-	APIVersion string           `json:"apiVersion"`
-	Kind       string           `json:"kind"`
-	Metadata   map[string]any   `json:"metadata"`
-	Items      []map[string]any `json:"items"`
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Metadata   map[string]any `json:"metadata"`
+	// Items are held as JSON, which takes a tenth of the memory of maps.
+	Items []json.RawMessage `json:"items"`
 }
 
 type taker struct {
+	from      cluster.Source
 	view      *cluster.View
 	namespace string
 	// wanted holds what to keep of each query's objects, and order the queries as first declared.
 	wanted   map[cluster.Query]*keeper
 	order    []cluster.Query
-	kept     map[cluster.Ref]any
+	kept     map[cluster.Ref]json.RawMessage
 	coverage source.Coverage
 }
 
 // Take reads one namespace, or with "" all, and what its objects depend on elsewhere.
 func Take(from cluster.Source, reads []rules.Read, namespace string, now time.Time) (*List, error) {
 	t := &taker{
-		view: cluster.NewView(from, nil, false), namespace: namespace,
-		wanted: map[cluster.Query]*keeper{}, kept: map[cluster.Ref]any{}, coverage: source.Coverage{Namespace: namespace},
+		from: from, view: cluster.NewView(from, nil, false), namespace: namespace,
+		wanted: map[cluster.Query]*keeper{}, kept: map[cluster.Ref]json.RawMessage{}, coverage: source.Coverage{Namespace: namespace},
 	}
 	podReads := slices.DeleteFunc(slices.Clone(reads), func(read rules.Read) bool { return read.Kind != kinds.Pod })
 	for _, read := range reads {
 		for _, query := range t.queries(read) {
 			if t.wanted[query] == nil {
-				t.wanted[query], t.order = newKeeper(), append(t.order, query)
+				t.wanted[query], t.order = newKeeper(query), append(t.order, query)
 			}
 			t.wanted[query].add(read, podReads)
-			t.state(query, read, from)
+			t.state(query, read)
 		}
 	}
+	broadest := t.broadest()
 	if live, ok := from.(*source.Live); ok {
-		live.Prefetch(t.broadest()...)
+		live.Prefetch(slices.DeleteFunc(slices.Clone(broadest), func(query cluster.Query) bool { return query.Kind == kinds.Pod })...)
 	}
-	for _, query := range slices.Concat(t.broadest(), t.order) {
+	for _, query := range broadest {
 		t.copy(query)
+	}
+	for _, query := range t.order {
+		if !slices.Contains(broadest, query) {
+			t.copy(query)
+		}
 	}
 	t.coverage.Unread, t.coverage.Groups = from.Gaps(), from.Groups()
 	return t.list(now)
 }
 
 func (t *taker) queries(read rules.Read) []cluster.Query {
-	if read.Follow != nil {
-		return read.Follow(t.view)
-	}
-	query := cluster.Query{Kind: read.Kind, Labels: read.Labels}
+	queries := []cluster.Query{{Kind: read.Kind, Labels: read.Labels}}
 	if read.Name != "" {
-		query.Fields = cluster.ByName(read.Name)
+		queries[0].Fields = cluster.ByName(read.Name)
 	}
-	if !read.Everywhere && !t.view.ClusterScoped(read.Kind) {
-		query.Namespace = t.namespace
+	if read.Follow != nil {
+		queries = slices.Clone(read.Follow(t.view))
 	}
-	return []cluster.Query{query}
+	for i, query := range queries {
+		if query.Namespace == "" && !read.Everywhere && !t.view.ClusterScoped(query.Kind) {
+			queries[i].Namespace = t.namespace
+		}
+	}
+	return queries
 }
 
 // state records the fields of a read in the coverage. A snapshot that is trimmed again gains none.
-func (t *taker) state(query cluster.Query, read rules.Read, from cluster.Source) {
+func (t *taker) state(query cluster.Query, read rules.Read) {
 	i := slices.IndexFunc(t.coverage.Kept, func(kept source.Kept) bool { return kept.Query == query })
 	if i < 0 {
 		i = len(t.coverage.Kept)
@@ -83,14 +94,14 @@ func (t *taker) state(query cluster.Query, read rules.Read, from cluster.Source)
 	}
 	held := func(stated, paths []string, witness string) []string {
 		for _, path := range paths {
-			if !slices.Contains(stated, path) && from.Holds(cluster.Ref{Kind: query.Kind, Namespace: query.Namespace, Name: read.Name}, fieldpath.Child(path, witness)) {
+			if !slices.Contains(stated, path) && source.HoldsAll(t.from, query, fieldpath.Child(path, witness)) {
 				stated = append(stated, path)
 			}
 		}
 		return stated
 	}
 	kept := &t.coverage.Kept[i]
-	kept.Paths = held(kept.Paths, slices.Concat(read.Fields, read.Extracted), "")
+	kept.Paths = held(kept.Paths, slices.Concat(read.Fields, read.Extracted, []string{cluster.AppliedField}), "")
 	kept.Templates = held(kept.Templates, read.Templates, "spec.nodeSelector")
 	kept.PodSpecs = held(kept.PodSpecs, read.PodSpecs, "nodeSelector")
 }
@@ -103,30 +114,58 @@ func (t *taker) broadest() []cluster.Query {
 }
 
 func (t *taker) copy(query cluster.Query) {
-	keep := t.wanted[query]
-	if delete(t.wanted, query); keep == nil {
-		return
+	keepers := []*keeper{t.wanted[query]}
+	for _, other := range t.order {
+		if other.Kind == query.Kind && other != query {
+			keepers = append(keepers, t.wanted[other])
+		}
 	}
-	objects, complete := t.view.List(query)
+	complete := t.read(query, keepers)
 	// A user with rights to one namespace can still speak for that one.
 	switch {
 	case complete || t.namespace == "" || query.Namespace != "":
 	case query.Kind == kinds.Namespace:
 		query.Fields = cluster.ByName(t.namespace)
-		if own, presence := t.view.Get(cluster.Ref{Kind: kinds.Namespace, Name: t.namespace}); presence == cluster.Found {
-			objects, complete = []*unstructured.Unstructured{own}, true
+		ref := cluster.Ref{Kind: kinds.Namespace, Name: t.namespace}
+		if own, presence := t.view.Get(ref); presence == cluster.Found {
+			t.kept[ref], complete = trim(own, keepers), true
 		}
 	case !t.view.ClusterScoped(query.Kind):
 		query.Namespace = t.namespace
-		objects, complete = t.view.List(query)
+		complete = t.read(query, keepers)
 	}
 	if complete && !slices.Contains(t.coverage.Complete, query) {
 		t.coverage.Complete = append(t.coverage.Complete, query)
 	}
-	for _, object := range objects {
-		ref := cluster.RefOf(object)
-		t.kept[ref] = keep.copy(t.kept[ref], object.Object)
+}
+
+// read keeps a query's objects, and reports whether they were all. Each gets the fields of all
+// the queries that select it at once, so what a wider query has read is not read again.
+func (t *taker) read(query cluster.Query, keepers []*keeper) (complete bool) {
+	if slices.ContainsFunc(t.coverage.Complete, func(wider cluster.Query) bool { return wider.Includes(query) }) {
+		return true
 	}
+	type item struct {
+		ref     cluster.Ref
+		content json.RawMessage
+	}
+	keep := func(object *unstructured.Unstructured) item {
+		return item{cluster.RefOf(object), trim(object, keepers)}
+	}
+	var items []item
+	if query.Kind == kinds.Pod {
+		items, complete = source.Convert(t.from, query, keep)
+	} else {
+		var objects []*unstructured.Unstructured
+		objects, complete = t.view.List(query)
+		for _, object := range objects {
+			items = append(items, keep(object))
+		}
+	}
+	for _, each := range items {
+		t.kept[each.ref] = each.content
+	}
+	return complete
 }
 
 func (t *taker) list(now time.Time) (*List, error) {
@@ -135,11 +174,11 @@ func (t *taker) list(now time.Time) (*List, error) {
 		return nil, err
 	}
 	annotations["gpupolicy/taken"] = now.UTC().Format(time.RFC3339)
-	list := &List{APIVersion: "v1", Kind: "List", Metadata: map[string]any{"annotations": annotations}, Items: []map[string]any{}}
+	list := &List{APIVersion: "v1", Kind: "List", Metadata: map[string]any{"annotations": annotations}, Items: []json.RawMessage{}}
 	for _, ref := range slices.SortedFunc(maps.Keys(t.kept), func(a, b cluster.Ref) int {
 		return cmp.Or(cmp.Compare(a.Kind.Group, b.Kind.Group), cmp.Compare(a.Kind.Kind, b.Kind.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	}) {
-		list.Items = append(list.Items, finish(t.kept[ref]).(map[string]any))
+		list.Items = append(list.Items, t.kept[ref])
 	}
 	return list, nil
 }

@@ -44,7 +44,10 @@ func TestOnlyDeclaredFieldsAreKept(t *testing.T) {
 		}}, "")
 	want := ruletest.Objects(t, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ml, annotations: {a.io/x: "1"}},
 		spec: {containers: [{name: c, env: [{name: B, value: b}], args: [--keep]}]}}`)[0].Object
-	if diff := cmp.Diff([]map[string]any{want}, list.Items); diff != "" {
+	if len(list.Items) != 1 {
+		t.Fatalf("%d items, want 1", len(list.Items))
+	}
+	if diff := cmp.Diff(want, ruletest.Objects(t, string(list.Items[0]))[0].Object); diff != "" {
 		t.Errorf("items (-want +got):\n%s", diff)
 	}
 }

@@ -46,6 +46,14 @@ func Child(path, field string) string {
 // Key returns the path of a map entry.
 func Key(path, key string) string { return path + "[" + key + "]" }
 
+// Step returns the path of a field or a map entry, in brackets only if the key needs them.
+func Step(path, key string) string {
+	if key == "" || strings.ContainsAny(key, "./[") {
+		return Key(path, key)
+	}
+	return Child(path, key)
+}
+
 // Index returns the path of a list item.
 func Index(path string, i int) string { return Key(path, strconv.Itoa(i)) }
 
