@@ -13,7 +13,9 @@ rules:
   - persistentvolumeclaims
   - persistentvolumes
   - pods
+  - replicationcontrollers
   - resourcequotas
+  - serviceaccounts
   verbs: [get, list]
 - apiGroups: ["admissionregistration.k8s.io"]
   resources:

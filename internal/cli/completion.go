@@ -128,7 +128,11 @@ func completeReleases(_ *cobra.Command, _ []string, typed string) (candidates []
 			candidates, directive = append(candidates, prefix), noFiles|cobra.ShellCompDirectiveNoSpace
 			continue
 		}
-		for _, release := range slices.Concat(component.Releases, []string{rules.Main, rules.None}) {
+		releases := component.Releases
+		if component.Default == "" {
+			releases = slices.Concat(releases, []string{rules.Main, rules.None})
+		}
+		for _, release := range releases {
 			candidates = append(candidates, prefix+release)
 		}
 	}

@@ -52,6 +52,7 @@ type judgingFlags struct {
 	local, replace       bool
 	snapshot, management string
 	assume, deny, ignore []string
+	toleration           choice
 	askServer            bool
 }
 
@@ -68,12 +69,19 @@ func (f *judgingFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.replace, "replace", false, "An input replaces its stored object whole. The default merges as kubectl apply does.")
 	flags.StringVar(&f.management, "management-context", "", "The kubeconfig context of the cluster that holds the Cluster API node groups.")
 	completeFlag(cmd, "assume", completeReleases)
+	f.toleration = choice{value: "auto", allowed: []string{"auto", "on", "off"}}
+	toleration := strings.TrimPrefix(rules.TolerationFlag, "--")
+	flags.Var(&f.toleration, toleration, "Whether the cluster runs the admission plugin ExtendedResourceToleration: on, off, or auto to infer it from its pods.")
+	completeFlag(cmd, toleration, cobra.FixedCompletions(f.toleration.allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *judgingFlags) options() (explain.Options, error) {
 	options := explain.Options{Replace: f.replace, Deny: f.deny, Ignore: f.ignore, Rules: []rules.Rule{dryrun.Rule(nil)}}
 	if f.local && (f.snapshot != "" || f.management != "") {
 		return options, fmt.Errorf("--local means that the files are all that is known: it does not go with --snapshot or --management-context")
+	}
+	if f.toleration.value == "on" || f.toleration.value == "off" {
+		options.ExtendedResourceToleration = new(f.toleration.value == "on")
 	}
 	var err error
 	if options.Assume, err = parseReleases("--assume", f.assume...); err != nil {

@@ -115,7 +115,7 @@ func (o *diffOptions) printUpgrade(j *job, upgraded *explain.Engine, results ite
 	from, to := ending.Components[i], upgraded.Releases()[i]
 	ending.Upgrade = &to
 	if from.Origin == rules.Default {
-		ending.Notes = append(ending.Notes, fmt.Sprintf("Today's release of %s is not known, so the comparison starts from main. Name it with --assume %s=RELEASE.", name, name))
+		ending.Notes = append(ending.Notes, fmt.Sprintf("Today's release of %s is not known, so the comparison starts from %s. Name it with --assume %s=RELEASE.", name, from.Name, name))
 	}
 	if undecided > 0 {
 		ending.Notes = append(ending.Notes, fmt.Sprintf("For %s the outcome is unknown, so a change may not show; explain says what is missing.", phrase.Count(undecided, "object")))

@@ -27,6 +27,8 @@ type Case struct {
 	Assume  string
 	Replace bool
 	Deny    []string
+	// Verbatim leaves Input and Cluster as they are. Otherwise they get the boilerplate that the API server demands, such as images.
+	Verbatim bool
 }
 
 // Join makes one stream of YAML documents.
@@ -42,6 +44,36 @@ func Objects(t testing.TB, text string) []*manifest.Object {
 	return objects
 }
 
+func (c Case) inputs(t testing.TB) []*manifest.Object {
+	t.Helper()
+	objects := Objects(t, c.Input)
+	for _, object := range objects {
+		if !c.Verbatim {
+			addBoilerplate(object.Unstructured)
+		}
+	}
+	return objects
+}
+
+func (c Case) cluster(t testing.TB) string {
+	t.Helper()
+	objects, faults := manifest.Read("cluster.yaml", strings.NewReader(c.Cluster))
+	// A List's own metadata, and a fault that the test is about, would be lost.
+	if c.Verbatim || len(faults) > 0 || len(objects) == 0 || strings.Contains(c.Cluster, "gpupolicy/snapshot-format") {
+		return c.Cluster
+	}
+	var documents []string
+	for _, object := range objects {
+		addBoilerplate(object.Unstructured)
+		encoded, err := object.MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		documents = append(documents, string(encoded))
+	}
+	return Join(documents...)
+}
+
 func (c Case) options(t testing.TB) explain.Options {
 	t.Helper()
 	options := explain.Options{Assume: map[string]string{}, Replace: c.Replace, Deny: c.Deny}
@@ -50,7 +82,7 @@ func (c Case) options(t testing.TB) explain.Options {
 		options.Assume[component] = release
 	}
 	if c.Cluster != "" {
-		snapshot, err := source.ReadSnapshot("cluster.yaml", strings.NewReader(c.Cluster))
+		snapshot, err := source.ReadSnapshot("cluster.yaml", strings.NewReader(c.cluster(t)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -71,7 +103,7 @@ func newEngine(t testing.TB, options explain.Options, inputs []*manifest.Object)
 // Engine returns the engine for the case.
 func (c Case) Engine(t testing.TB) *explain.Engine {
 	t.Helper()
-	return newEngine(t, c.options(t), Objects(t, c.Input))
+	return newEngine(t, c.options(t), c.inputs(t))
 }
 
 // Run returns the result of the first input.
@@ -83,7 +115,7 @@ func (c Case) Run(t testing.TB) *rules.Result {
 // Fixed returns the result of the first input once the edits of its own decisions are made.
 func (c Case) Fixed(t testing.TB) *rules.Result {
 	t.Helper()
-	inputs := Objects(t, c.Input)
+	inputs := c.inputs(t)
 	fixed := inputs[0].Unstructured
 	for _, decision := range slices.Backward(c.Run(t).Decisions) {
 		fixed = rules.Apply(fixed, decision.Edits...)
@@ -95,7 +127,7 @@ func (c Case) Fixed(t testing.TB) *rules.Result {
 // Stored explains the first object of Cluster.
 func (c Case) Stored(t testing.TB) *rules.Result {
 	t.Helper()
-	return checked(t, c.Engine(t).Explain(Objects(t, c.Cluster)[0].Unstructured))
+	return checked(t, c.Engine(t).Explain(Objects(t, c.cluster(t))[0].Unstructured))
 }
 
 func first(t testing.TB, engine *explain.Engine) *rules.Result {

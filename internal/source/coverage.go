@@ -43,15 +43,21 @@ type Coverage struct {
 	Kept []Kept
 	// Groups are the installed API groups, or nil if discovery failed.
 	Groups []string
+	// Version is the API server's release, or "".
+	Version string
+	// Names are the objects of which nothing but the name is kept, by kind.
+	Names map[string]cluster.Names
 }
 
 // coverageRecord is Coverage as it is stored. Its keys are part of the snapshot format.
 type coverageRecord struct {
-	Namespace string       `json:"namespace,omitempty"`
-	Complete  []readRecord `json:"complete"`
-	Unread    []readRecord `json:"unread"`
-	Groups    []string     `json:"groups"`
-	Kept      []keptRecord `json:"kept,omitempty"`
+	Namespace string                   `json:"namespace,omitempty"`
+	Complete  []readRecord             `json:"complete"`
+	Unread    []readRecord             `json:"unread"`
+	Groups    []string                 `json:"groups"`
+	Kept      []keptRecord             `json:"kept,omitempty"`
+	Version   string                   `json:"version,omitempty"`
+	Names     map[string]cluster.Names `json:"names,omitempty"`
 }
 
 type readRecord struct {
@@ -72,7 +78,7 @@ func (r readRecord) query() cluster.Query {
 
 // Annotations returns the format version and the coverage, for the metadata of a snapshot's List.
 func (c Coverage) Annotations() (map[string]any, error) {
-	record := coverageRecord{Namespace: c.Namespace, Complete: []readRecord{}, Unread: []readRecord{}, Groups: c.Groups}
+	record := coverageRecord{Namespace: c.Namespace, Complete: []readRecord{}, Unread: []readRecord{}, Groups: c.Groups, Version: c.Version, Names: c.Names}
 	for _, q := range c.Complete {
 		record.Complete = append(record.Complete, recordOf(q))
 	}
@@ -100,7 +106,7 @@ func readCoverage(header map[string]any) (*Coverage, error) {
 	if err := json.Unmarshal([]byte(encoded), &record); err != nil {
 		return nil, fmt.Errorf("the snapshot's annotation %s is damaged: %w", coverageAnnotation, err)
 	}
-	coverage := &Coverage{Namespace: record.Namespace, Groups: record.Groups}
+	coverage := &Coverage{Namespace: record.Namespace, Groups: record.Groups, Version: record.Version, Names: record.Names}
 	for _, r := range record.Complete {
 		coverage.Complete = append(coverage.Complete, r.query())
 	}

@@ -39,12 +39,14 @@ type Live struct {
 	catalog *catalog
 	options LiveOptions
 	stalls  stalls
+	version func() string
 
 	mutex   sync.Mutex
 	wide    bool
 	lists   map[cluster.Query]func() *listing
 	objects map[versionedRef]func() (*unstructured.Unstructured, cluster.Presence)
 	pages   map[cluster.Query]func() ([][]byte, bool)
+	names   map[cluster.Query]func() cluster.Names
 	gaps    []cluster.Gap
 	failure error
 }
@@ -76,12 +78,15 @@ func Connect(ctx context.Context, config *rest.Config, options LiveOptions) (*Li
 	if err != nil {
 		return nil, err
 	}
-	return &Live{
+	live := &Live{
 		ctx: ctx, client: client.RESTClient(), catalog: found, options: options,
 		lists:   map[cluster.Query]func() *listing{},
 		objects: map[versionedRef]func() (*unstructured.Unstructured, cluster.Presence){},
 		pages:   map[cluster.Query]func() ([][]byte, bool){},
-	}, nil
+		names:   map[cluster.Query]func() cluster.Names{},
+	}
+	live.version = sync.OnceValue(live.fetchVersion)
+	return live, nil
 }
 
 // ExpectMany makes one list of each kind serve all lookups, which is cheaper when there are many subjects.

@@ -91,11 +91,18 @@ type Source interface {
 	Discover(kind schema.GroupKind, version string) (Resource, Presence)
 	// Holds reports whether an object has a field here whenever it has it in the cluster.
 	Holds(ref Ref, path string) bool
+	// Names lists a kind by name alone, in one namespace or with "" in all.
+	Names(kind schema.GroupKind, namespace string) Names
+	// Version returns the API server's release, such as "v1.34.3", or "" if it is not known.
+	Version() string
 	// Groups returns the installed API groups, or nil if they are not known.
 	Groups() []string
 	// Gaps returns the reads that have failed so far.
 	Gaps() []Gap
 }
+
+// Names holds the sorted names of a kind's objects by namespace. It has an entry for each namespace of which it knows them all.
+type Names map[string][]string
 
 // Origin is the sort of a Source.
 type Origin int
@@ -130,6 +137,8 @@ func (nowhere) Missing(Ref, Presence) string                           { return 
 func (nowhere) Origin() Origin                                         { return Files }
 func (nowhere) Discover(schema.GroupKind, string) (Resource, Presence) { return Resource{}, Unknown }
 func (nowhere) Holds(Ref, string) bool                                 { return true }
+func (nowhere) Names(schema.GroupKind, string) Names                   { return nil }
+func (nowhere) Version() string                                        { return "" }
 func (nowhere) Groups() []string                                       { return nil }
 func (nowhere) Gaps() []Gap                                            { return nil }
 

@@ -28,6 +28,8 @@ type Options struct {
 	Namespace string
 	// Assume maps components to releases, and overrides detection.
 	Assume map[string]string
+	// ExtendedResourceToleration says whether the cluster runs that admission plugin. Nil leaves it to the pods in view.
+	ExtendedResourceToleration *bool
 	// Replace makes an input replace its stored object whole, where it would merge.
 	Replace bool
 	// Deny and Ignore are the ids of rules whose warnings become denials, or are dropped.
@@ -108,6 +110,7 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 	if options.Management != nil {
 		engine.management = engine.view.Over(options.Management)
 	}
+	engine.configureServer()
 	return engine, nil
 }
 

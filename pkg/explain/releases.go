@@ -11,8 +11,10 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/admission"
 )
 
 var detectionReads = []rules.Read{
@@ -35,7 +37,11 @@ func validateAssumptions(assumed map[string]string) error {
 			return fmt.Errorf("unknown component %q: use %s", name, phrase.Or(names))
 		}
 		if component := components[i]; !assumable(component, assumed[name]) {
-			return fmt.Errorf("unknown release %q of %s: use one from %s to %s, main or none", assumed[name], name, component.Releases[0], newest(component))
+			others := ", main or none"
+			if component.Default != "" {
+				others = ""
+			}
+			return fmt.Errorf("unknown release %q of %s: use one from %s to %s%s", assumed[name], name, component.Releases[0], newest(component), others)
 		}
 	}
 	return nil
@@ -43,6 +49,9 @@ func validateAssumptions(assumed map[string]string) error {
 
 func assumable(component *rules.Component, release string) bool {
 	model, ok := nearestModel(component, release)
+	if release == rules.None {
+		return component.Default == ""
+	}
 	laterPatch := model == newest(component)
 	return ok && (model == release || laterPatch)
 }
@@ -67,6 +76,17 @@ func nearestModel(component *rules.Component, release string) (string, bool) {
 		return newest(component), true
 	}
 	return rules.Main, true
+}
+
+// configureServer tells the models which API server is behind the views.
+func (e *Engine) configureServer() {
+	release, limits := admission.ModelOf(e.release(admission.Kubernetes))
+	if limits != "" {
+		e.note(admission.Kubernetes.Name, limits)
+	}
+	server := apiserver.Server{Release: release, ExtendedResourceToleration: e.options.ExtendedResourceToleration}
+	apiserver.Configure(e.view, server)
+	apiserver.Configure(e.management, server)
 }
 
 func (e *Engine) release(component *rules.Component) rules.Release {
@@ -94,6 +114,9 @@ func (e *Engine) findRelease(component *rules.Component) rules.Release {
 			}
 			return e.modelOf(component, tag, rules.Detected)
 		}
+	}
+	if component.Default != "" {
+		return rules.Release{Name: component.Default, Origin: rules.Default}
 	}
 	if slices.ContainsFunc(views, func(view *cluster.View) bool { return mayBeInstalled(view, component) }) {
 		return rules.Release{Name: rules.Main, Origin: rules.Default}

@@ -24,8 +24,10 @@ import (
 // modelled lists the systems in the order in which their rules run within a stage.
 func modelled() []rules.System {
 	systems := []rules.System{
+		admission.Versions(),
 		inputSystem(),
 		workload.System(),
+		policy.Mutating(),
 		fluid.System(),
 		kuberay.System(),
 		kueue.System(),
@@ -37,7 +39,7 @@ func modelled() []rules.System {
 		autoscaler.System(),
 	}
 	// The cluster's own rules run last, as in the API server.
-	return append(systems, policy.System(componentsOf(systems)))
+	return append(systems, policy.System(componentsOf(systems)), rules.System{Component: admission.Kubernetes})
 }
 
 // Rules returns the built-in rules, once for each id.

@@ -43,3 +43,10 @@ func (p *Pass) Finished() *apiserver.Finished {
 		return p.Finish(pod)
 	})
 }
+
+// FromSnapshot reports whether the object is, or derives from, a snapshot's partial copy of a stored one.
+func (p *Pass) FromSnapshot() bool {
+	root := p.Root()
+	fromStore := root.Operation == Stored || root.Written == root.Old || root.Trial
+	return fromStore && p.Cluster.Trimmed()
+}

@@ -42,6 +42,8 @@ type Component struct {
 	// Releases are the modelled tags, oldest first. The last is the newest tagged release.
 	// Others between them are accepted too, if Order can place them.
 	Releases []string
+	// Default, if set, is the release that stands in for an unknown one. Such a component is always installed.
+	Default string
 	// Order places a release's name among the others; nil means vMAJOR.MINOR[.PATCH].
 	// It never sees Main or None.
 	Order func(name string) (position []int, ok bool)

@@ -85,6 +85,8 @@ type Read struct {
 	// Name and Labels narrow the read to objects of one name or label selector. They must be
 	// spelled as in the rule's own query.
 	Name, Labels string
+	// NamesOnly says that the rule only asks which objects exist, through View.Names.
+	NamesOnly bool
 	// Everywhere says that objects outside the subject's namespace are read too.
 	Everywhere bool
 	// Follow finds what to read from references in other objects. Kind then has at most their group.

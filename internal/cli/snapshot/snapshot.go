@@ -45,6 +45,10 @@ func Take(from cluster.Source, reads []rules.Read, namespace string, now time.Ti
 	}
 	podReads := slices.DeleteFunc(slices.Clone(reads), func(read rules.Read) bool { return read.Kind != kinds.Pod })
 	for _, read := range reads {
+		if read.NamesOnly {
+			t.coverage.KeepNames(from, read.Kind, namespace)
+			continue
+		}
 		for _, query := range t.queries(read) {
 			if t.wanted[query] == nil {
 				t.wanted[query], t.order = newKeeper(query), append(t.order, query)
@@ -65,7 +69,7 @@ func Take(from cluster.Source, reads []rules.Read, namespace string, now time.Ti
 			t.copy(query)
 		}
 	}
-	t.coverage.Unread, t.coverage.Groups = from.Gaps(), from.Groups()
+	t.coverage.Unread, t.coverage.Groups, t.coverage.Version = from.Gaps(), from.Groups(), from.Version()
 	return t.list(now)
 }
 

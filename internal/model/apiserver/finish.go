@@ -30,6 +30,8 @@ type Finished struct {
 	// Tolerated are the tolerations that the plugin ExtendedResourceToleration added, and MaybeTolerated
 	// those that it would add where nothing shows whether it is on.
 	Tolerated, MaybeTolerated []corev1.Toleration
+	// Dropped are the fields that the release does not keep.
+	Dropped []string
 	// Unknown is what could not be read. A Ref without a name is a list.
 	Unknown []cluster.Ref
 }
@@ -38,20 +40,29 @@ type Finished struct {
 // and prepares it for storage: the fields that the release lacks go, and matchLabelKeys join their selectors.
 func Finish(pod *corev1.Pod, view *cluster.View) Finished {
 	finished := Admit(pod, view)
-	defer Of(view).Release.emulate()()
-	internal := toInternal(finished.Pod, podKind)
-	podregistry.Strategy.PrepareForCreate(context.Background(), internal)
-	stored := &corev1.Pod{TypeMeta: pod.TypeMeta}
-	convert(internal, stored)
-	// An input that names its node stands for a pod that may be there already.
-	stored.Status = finished.Pod.Status
-	finished.Pod = stored
+	size := finished.Pod.Spec.Size()
+	finished.Pod = Of(view).Release.preparePod(finished.Pod)
+	if finished.Pod.Spec.Size() != size {
+		finished.Dropped = dropped(Admit(pod, view).Pod, finished.Pod)
+	}
+	// An input that names its node may stand for a pod that is there already.
+	if pod.Status.Phase != "" {
+		finished.Pod.Status = *pod.Status.DeepCopy()
+	}
 	return finished
+}
+
+func (r Release) preparePod(admitted *corev1.Pod) *corev1.Pod {
+	defer r.emulate()()
+	internal := internalPod(admitted)
+	podregistry.Strategy.PrepareForCreate(context.Background(), internal)
+	return toExternal(internal, podKind).(*corev1.Pod)
 }
 
 // Admit is the first half of Finish: the pod as mutating policies and webhooks get it.
 func Admit(pod *corev1.Pod, view *cluster.View) Finished {
 	finished := Finished{Pod: pod.DeepCopy()}
+	finished.Pod.SetGroupVersionKind(podKind)
 	done := Of(view).Release.emulate()
 	legacyscheme.Scheme.Default(finished.Pod)
 	done()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -55,7 +56,8 @@ func (r Release) emulate() (done func()) {
 	emulated.RUnlock()
 	emulated.Lock()
 	// The only error is for a gate that was set by hand, and none is.
-	runtime.Must(utilfeature.DefaultMutableFeatureGate.SetEmulationVersion(version.MajorMinor(1, uint(r.Minor))))
+	gates := utilfeature.DefaultMutableFeatureGate.(featuregate.MutableVersionedFeatureGateWithLogger)
+	runtime.Must(gates.SetEmulationVersionWithLogger(logr.Discard(), version.MajorMinor(1, uint(r.Minor))))
 	emulated.release = r
 	return emulated.Unlock
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,6 +36,15 @@ func toInternal(object runtime.Object, kind schema.GroupVersionKind) runtime.Obj
 	return internal
 }
 
+// toExternal is the reverse of toInternal.
+func toExternal(internal runtime.Object, kind schema.GroupVersionKind) runtime.Object {
+	external, err := legacyscheme.Scheme.New(kind)
+	utilruntime.Must(err)
+	convert(internal, external)
+	external.GetObjectKind().SetGroupVersionKind(kind)
+	return external
+}
+
 // convert is for the kinds that are validated here, whose conversions refuse no value.
 func convert(from, to runtime.Object) { utilruntime.Must(legacyscheme.Scheme.Convert(from, to, nil)) }
 
@@ -42,5 +52,7 @@ func convert(from, to runtime.Object) { utilruntime.Must(legacyscheme.Scheme.Con
 func requestFor(kind schema.GroupVersionKind, namespace string) context.Context {
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	info := &request.RequestInfo{IsResourceRequest: true, APIGroup: kind.Group, APIVersion: kind.Version, Resource: resource.Resource, Namespace: namespace}
-	return request.WithRequestInfo(request.WithNamespace(context.Background(), namespace), info)
+	// The server logs where its two sorts of validation word an error differently.
+	quiet := logr.NewContext(context.Background(), logr.Discard())
+	return request.WithRequestInfo(request.WithNamespace(quiet, namespace), info)
 }

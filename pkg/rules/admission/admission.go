@@ -15,12 +15,16 @@ var (
 		"spec.containers[*].name", "spec.containers[*].resources", "spec.initContainers[*].name", "spec.initContainers[*].resources",
 		"spec.initContainers[*].restartPolicy", "spec.resources", "spec.overhead",
 	}}
-	limitRangeRead   = rules.Read{Kind: kinds.LimitRange, Fields: []string{"spec.limits"}}
-	runtimeClassRead = rules.Read{Kind: kinds.RuntimeClass, Fields: []string{"overhead", "scheduling"}}
-	priorityReads    = []rules.Read{{Kind: kinds.PriorityClass, Fields: []string{"value", "preemptionPolicy", "globalDefault"}}}
+	limitRangeRead = rules.Read{Kind: kinds.LimitRange, Fields: []string{"spec.limits"}}
 )
 
-// System returns the rules.
+// Versions returns the rule on API versions. It comes before all others, to which a removed version is merely unknown.
+func Versions() rules.System { return rules.System{Rules: []rules.Rule{apiVersion}} }
+
+// System returns the rules, in the order in which the server would refuse an object.
 func System() rules.System {
-	return rules.System{Rules: []rules.Rule{invalidResources, limitRange, runtimeClass, priorityClass, resourceQuota}}
+	return rules.System{Rules: []rules.Rule{
+		namespace, serviceAccount, priorityClass, toleration, runtimeClass,
+		objectName, validation, limitRange, podSecurity, resourceQuota, references,
+	}}
 }

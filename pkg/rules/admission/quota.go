@@ -1,159 +1,151 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
-const quotaRule = "placement/resource-quota"
-
 var resourceQuota = rules.Rule{
-	ID:    quotaRule,
+	ID:    "placement/resource-quota",
 	Stage: rules.Validate,
-	Kinds: pods,
-	Reads: []rules.Read{resourceRead, {Kind: kinds.ResourceQuota, Fields: []string{"spec.hard", "spec.scopes", "spec.scopeSelector", "status.used"}}},
+	Reads: []rules.Read{
+		resourceRead,
+		{Kind: kinds.Pod, Fields: []string{"spec.activeDeadlineSeconds", "spec.priorityClassName", "spec.affinity"}},
+		{Kind: kinds.ResourceQuota, Fields: []string{"spec.hard", "spec.scopes", "spec.scopeSelector", "status.used"}},
+	},
 	Doc: "The API server refuses a pod that would exceed a ResourceQuota of its namespace, or that leaves out the CPU or memory which it counts. " +
-		"If only some of a workload's pods would exceed it, that is a warning. A quota with scopes is not checked.",
+		"A quota with scopes counts only the pods within them. Volume claims, device claims and the number of objects of a kind are held to their quotas too.",
 	Run: checkQuotas,
 }
 
-type quotasKey string
+func checkQuotas(pass *rules.Pass) []rules.Decision {
+	switch {
+	case !demand.AdmitsAnew(pass) || pass.Object.GetNamespace() == "":
+		return nil
+	case pass.Kind == kinds.Pod:
+		return checkPodQuotas(pass)
+	case pass.Parent != nil || pass.Trial:
+		return nil
+	}
+	// Few quotas count other objects, so one that cannot be read leaves their verdict alone.
+	return cluster.Optional(pass.Cluster, func() []rules.Decision { return checkObjectQuotas(pass) })
+}
 
-func checkQuotas(pass *rules.Pass) (decisions []rules.Decision) {
-	namespace := pass.Object.GetNamespace()
-	if !demand.AdmitsAnew(pass) {
+func checkObjectQuotas(pass *rules.Pass) []rules.Decision {
+	quotas := apiserver.NewQuotas(pass.Cluster, pass.Object.GetNamespace())
+	if quotas.Empty() {
 		return nil
 	}
-	quotas := rules.Memo(pass, quotasKey(namespace), func() (all []*corev1.ResourceQuota) {
-		objects := pass.Cluster.All(cluster.Query{Kind: kinds.ResourceQuota, Namespace: namespace})
-		for _, object := range objects {
-			if quota, ok := cluster.As[corev1.ResourceQuota](object); ok && len(quota.Spec.Scopes) == 0 && quota.Spec.ScopeSelector == nil {
-				all = append(all, quota)
-			} else {
-				pass.Assume(fmt.Sprintf("%s has scopes or is malformed, and was not checked.", cluster.RefOf(object)))
-			}
-		}
-		return all
-	})
-	if len(quotas) == 0 {
+	// The object may be there already, and among what is in use.
+	_, presence := pass.Cluster.Stored(cluster.RefOf(pass.Object))
+	if presence != cluster.Absent {
+		quotas = quotas.Vacated()
+	}
+	var object runtime.Object = pass.Object
+	typed := pass.Kubernetes().Defaulted(pass.Object)
+	if typed != nil {
+		object = typed
+	}
+	room, limit := quotas.Room(object)
+	if room > 0 {
 		return nil
 	}
-	need, root := demand.Of(pass), pass.Root()
-	// Pods that the workload has already are part of what is in use.
-	own := demand.OwnPods(pass)
-	unseen := root.Operation != rules.Create && !own.Complete
-	if pass.Trial && root.Operation == rules.Create {
-		_, recreated := pass.Cluster.Stored(cluster.RefOf(root.Object))
-		unseen = recreated == cluster.Found
+	return []rules.Decision{exceeded(limit, "spec", "this "+pass.Kind.Kind, "Ask for less, delete others in the namespace, or have an administrator raise the quota.")}
+}
+
+func checkPodQuotas(pass *rules.Pass) (decisions []rules.Decision) {
+	quotas := apiserver.NewQuotas(pass.Cluster, pass.Object.GetNamespace())
+	if quotas.Empty() {
+		return nil
 	}
+	need, root, own := demand.Of(pass), pass.Root(), demand.OwnPods(pass)
 	if need.Idle || (root.Operation == rules.Stored && int64(len(own.Pods)) >= demand.Expected(root)) {
 		return nil
 	}
-	finished := apiserver.Finish(pass.Pod(), pass.Cluster)
+	finished := pass.Finished()
 	pod := finished.Pod
-	for _, quota := range quotas {
-		// A LimitRange that is not in view may supply what is missing.
-		if len(finished.Unknown) == 0 {
-			decisions = append(decisions, unspecified(pass, pod, quota)...)
-		}
-		for _, entry := range sortedNames(quota.Spec.Hard) {
-			// A job that its queue or its author holds makes its pods later, when other amounts are in use.
-			if decision, exceeded := checkQuota(pass, pod, quota, entry, need.Later || unseen); exceeded {
-				decisions = append(decisions, decision)
-			}
-		}
+	if finished.PriorityUnknown && pod.Spec.PriorityClassName == "" && quotas.HasScope(corev1.ResourceQuotaScopePriorityClass) {
+		pass.Assume("Which PriorityClass is the default is not in view, so a pod that names none is taken to be outside the quotas of every class.")
 	}
-	return decisions
-}
-
-// unspecified refuses the containers that leave out the CPU or memory which a quota counts.
-func unspecified(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota) (decisions []rules.Decision) {
-	// Of a template that a controller supplies, only the requests are modelled.
-	if pod.Spec.Resources != nil || (pass.Parent != nil && pass.Paths == nil) {
+	if pass.FromSnapshot() && (quotas.HasScope(corev1.ResourceQuotaScopeTerminating) || quotas.HasScope(corev1.ResourceQuotaScopeNotTerminating)) &&
+		!pass.Cluster.Holds(cluster.Ref{Kind: kinds.Pod, Namespace: pod.Namespace}, "spec.activeDeadlineSeconds") {
 		return nil
 	}
-	finished := slices.Collect(apiserver.Containers(pod))
-	for i, c := range containersOf(pass) {
-		var lacking []string
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			if has(quota.Spec.Hard, "limits."+name) && !has(finished[i].Resources.Limits, name) {
-				lacking = append(lacking, "limits."+string(name))
-			} else if (has(quota.Spec.Hard, name) || has(quota.Spec.Hard, "requests."+name)) && !has(finished[i].Resources.Requests, name) {
-				lacking = append(lacking, "requests."+string(name))
-			}
+	// A LimitRange that is not in view may supply what is missing, and of a controller's own template only the requests are modelled.
+	if len(finished.Unknown) == 0 && (pass.Parent == nil || pass.Paths != nil) {
+		for _, omission := range quotas.Omissions(pod) {
+			decisions = append(decisions, omitted(pass, pod, omission))
 		}
-		if len(lacking) > 0 {
-			decisions = append(decisions, c.deny(c.field, fmt.Sprintf("Set %s for that container in %s.", phrase.And(lacking), pass.Author()), nil,
-				"does not set %s, which %s demands of every container", phrase.And(lacking), pass.Ref(kinds.ResourceQuota, quota.Name)))
+	}
+	switch {
+	// A job that its queue or its author holds makes its pods later, when other amounts are in use.
+	case need.Later || ownUseUnknown(pass, own):
+		quotas = quotas.Vacated()
+	case root.Operation == rules.Update:
+		for _, object := range own.Pods {
+			replaced, _ := cluster.As[corev1.Pod](object)
+			quotas.Charge(replaced, -1)
 		}
+	}
+	room, limit := quotas.Room(pod)
+	fix := fmt.Sprintf("Ask for less in %s, stop other pods of the namespace, or have an administrator raise the quota.", pass.Author())
+	if room == 0 {
+		decisions = append(decisions, exceeded(limit, "spec.containers", "a pod", fix))
+	} else if count := pass.Result.Count; count != nil && room < *count && root.Operation != rules.Stored {
+		partly := exceeded(limit, "spec.containers", "a pod", fix)
+		partly.Outcome = rules.Warn
+		partly.Summary = strings.Replace(partly.Summary, "is exceeded", fmt.Sprintf("lets only %d of %d pods be created", room, *count), 1)
+		decisions = append(decisions, partly)
 	}
 	return decisions
 }
 
-func has(list corev1.ResourceList, name corev1.ResourceName) bool {
-	_, present := list[name]
-	return present
+// ownUseUnknown reports whether some of what is in use may be the workload's own pods, which are not in view.
+func ownUseUnknown(pass *rules.Pass, own demand.Owned) bool {
+	root := pass.Root()
+	if pass.Trial && root.Operation == rules.Create {
+		_, presence := pass.Cluster.Stored(cluster.RefOf(root.Object))
+		return presence == cluster.Found
+	}
+	return root.Operation != rules.Create && !own.Complete
 }
 
-// usage returns what a pod counts against one entry of a quota.
-func usage(pod *corev1.Pod, entry corev1.ResourceName) scheduler.Amount {
-	if entry == corev1.ResourcePods || entry == "count/pods" {
-		return scheduler.Amount{Resource: corev1.ResourcePods, Value: 1}
+func exceeded(limit *apiserver.Limit, field, who, fix string) rules.Decision {
+	return rules.Decision{
+		Outcome: rules.Deny, Cause: rules.NoQuota, WaitingHelps: limit.Need.Cmp(limit.Hard) <= 0, ServerWord: "quota", Field: field, Fix: fix,
+		Summary: fmt.Sprintf("%s is exceeded: %s of its %s %s are in use, and %s needs %s.", limit.Quota, &limit.Used, &limit.Hard, limit.Entry, who, &limit.Need),
 	}
-	list := scheduler.Requests(pod)
-	name, ofLimits := strings.CutPrefix(string(entry), "limits.")
-	if ofLimits {
-		list = resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
-	}
-	name, ofRequests := strings.CutPrefix(name, corev1.DefaultResourceRequestsPrefix)
-	used := scheduler.Amount{Resource: corev1.ResourceName(name)}
-	// An extended resource counts only under requests.
-	if ofRequests || !scheduler.IsExtended(used.Resource) {
-		used.Value = scheduler.AmountsOf(list).Of(used.Resource)
-	}
-	return used
 }
 
-func checkQuota(pass *rules.Pass, pod *corev1.Pod, quota *corev1.ResourceQuota, entry corev1.ResourceName, ignoreUse bool) (rules.Decision, bool) {
-	need := usage(pod, entry)
-	if need.Value == 0 {
-		return rules.Decision{}, false
-	}
-	amount := func(list corev1.ResourceList) scheduler.Amount {
-		return scheduler.Amount{Resource: need.Resource, Value: scheduler.AmountsOf(corev1.ResourceList{need.Resource: list[entry]}).Of(need.Resource)}
-	}
-	hard, used := amount(quota.Spec.Hard), amount(quota.Status.Used)
-	if ignoreUse {
-		used.Value = 0
-	}
-	updated := pass.Root().Operation == rules.Update
-	for _, object := range demand.OwnPods(pass).Pods {
-		if replaced, ok := cluster.As[corev1.Pod](object); ok && updated {
-			used.Value = max(used.Value-usage(replaced, entry).Value, 0)
+func omitted(pass *rules.Pass, pod *corev1.Pod, omission apiserver.Omission) rules.Decision {
+	var fields []string
+	for _, entry := range omission.Entries {
+		field := string(entry)
+		if !strings.Contains(field, ".") {
+			field = corev1.DefaultResourceRequestsPrefix + field
+		}
+		// A limit supplies its request.
+		if !slices.Contains(omission.Entries, corev1.ResourceName(strings.Replace(field, "requests.", "limits.", 1))) || strings.HasPrefix(field, "limits.") {
+			fields = append(fields, field)
 		}
 	}
-	room, count := max(hard.Value-used.Value, 0)/need.Value, *cmp.Or(pass.Result.Count, new(int64(1)))
-	ref := pass.Ref(kinds.ResourceQuota, quota.Name)
-	state := fmt.Sprintf("%s of its %s %s are in use, and a pod needs %s", used.Quantity(), hard.Quantity(), entry, need.Quantity())
-	decision := rules.Decision{
-		Outcome: rules.Deny, Cause: rules.NoQuota, ServerWord: "quota", Field: "spec.containers", Summary: fmt.Sprintf("%s is exceeded: %s.", ref, state),
-		Fix: fmt.Sprintf("Ask for less in %s, stop other pods of the namespace, or have an administrator raise the quota.", pass.Author()),
+	slices.Sort(fields)
+	lacking := phrase.And(slices.Compact(fields))
+	name := slices.Collect(apiserver.Containers(pod))[omission.Container].Name
+	return rules.Decision{
+		Outcome: rules.Deny, ServerWord: "quota", Field: apiserver.ContainerField(pod, omission.Container) + ".resources",
+		Summary: fmt.Sprintf("Container %s does not set %s, which %s demands of every container.", name, lacking, omission.Quota),
+		Fix:     fmt.Sprintf("Set %s for that container in %s.", lacking, pass.Author()),
 	}
-	if room > 0 {
-		decision.Outcome, decision.Summary = rules.Warn, fmt.Sprintf("%s lets only %d of %d pods be created: %s.", ref, room, count, state)
-	}
-	return decision, room == 0 || (room < count && pass.Root().Operation != rules.Stored)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAVariableThatLosesItsSourceIsRefused(t *testing.T) {
-	c := ruletest.Case{Input: `apiVersion: v1
+	c := ruletest.Case{Assume: "kubernetes=v1.35", Input: `apiVersion: v1
 kind: Pod
 metadata: {name: train, namespace: ml, labels: {fuse.serverful.fluid.io/inject: "true"}}
 spec:

@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -11,62 +13,104 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-var (
-	policyKind  = schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicy"}
-	bindingKind = schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicyBinding"}
-)
+// family is a kind of policy and the kind of its bindings.
+type family struct{ policyKind, bindingKind schema.GroupKind }
 
-var policyReads = []rules.Read{
-	{Kind: policyKind, Fields: []string{"spec"}},
-	{Kind: bindingKind, Fields: []string{"spec"}},
-	{Kind: kinds.Namespace},
-	{Follow: parameterQueries, Extract: func(parameter map[string]any) map[string]any {
-		content := map[string]any{}
-		for key, value := range parameter {
-			if key != "metadata" && key != "binaryData" {
-				content["["+key+"]"] = value
-			}
-		}
-		return content
-	}},
+func familyOf(kind string) family {
+	return family{schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}, schema.GroupKind{Group: admissionv1.GroupName, Kind: kind + "Binding"}}
 }
 
-// bound is a policy with one of its bindings.
+var (
+	validatingFamily = familyOf("ValidatingAdmissionPolicy")
+	mutatingFamily   = familyOf("MutatingAdmissionPolicy")
+)
+
+func (f family) reads() []rules.Read {
+	return []rules.Read{
+		{Kind: f.policyKind, Fields: []string{"spec"}},
+		{Kind: f.bindingKind, Fields: []string{"spec"}},
+		{Kind: kinds.Namespace},
+		{Follow: f.parameterQueries, Extract: parameterContent},
+	}
+}
+
+func parameterContent(parameter map[string]any) map[string]any {
+	content := map[string]any{}
+	for key, value := range parameter {
+		if key != "metadata" && key != "binaryData" {
+			content["["+key+"]"] = value
+		}
+	}
+	return content
+}
+
+// bound is a policy with one of its bindings. A mutating one is read as a validating one too,
+// since the two say alike what they match and which parameters they take.
 type bound struct {
+	family
 	policy   *admissionv1.ValidatingAdmissionPolicy
 	binding  *admissionv1.ValidatingAdmissionPolicyBinding
 	compiled func() *compiled
 }
 
-// boundPolicies also names the policies and bindings that are malformed.
-func boundPolicies(view *cluster.View) (all []bound, malformed []string) {
-	bindings := view.All(cluster.Query{Kind: bindingKind})
+// bound returns the pairs by the policy's name, and also names the policies and bindings that are malformed.
+func (f family) bound(view *cluster.View) (all []bound, malformed []string) {
+	bindings := view.All(cluster.Query{Kind: f.bindingKind})
 	if len(bindings) == 0 {
 		return nil, nil
 	}
-	policies := view.All(cluster.Query{Kind: policyKind})
 	byName := map[string]bound{}
-	for _, object := range policies {
-		if policy, ok := cluster.As[admissionv1.ValidatingAdmissionPolicy](object); ok && policy.Spec.MatchConstraints != nil {
-			byName[policy.Name] = bound{policy: policy, compiled: sync.OnceValue(func() *compiled { return compile(&policy.Spec) })}
-		} else {
+	for _, object := range view.All(cluster.Query{Kind: f.policyKind}) {
+		policy, ok := cluster.As[admissionv1.ValidatingAdmissionPolicy](object)
+		mutating, alsoOK := cluster.As[admissionv1.MutatingAdmissionPolicy](object)
+		if !ok || !alsoOK || policy.Spec.MatchConstraints == nil {
 			malformed = append(malformed, cluster.RefOf(object).String())
+			continue
 		}
+		byName[policy.Name] = bound{family: f, policy: policy, compiled: sync.OnceValue(func() *compiled { return compile(&policy.Spec, &mutating.Spec) })}
 	}
 	for _, object := range bindings {
 		binding, ok := cluster.As[admissionv1.ValidatingAdmissionPolicyBinding](object)
-		if pair, exists := byName[binding.Spec.PolicyName]; !ok {
+		pair, exists := byName[binding.Spec.PolicyName]
+		if !ok {
 			malformed = append(malformed, cluster.RefOf(object).String())
 		} else if exists {
 			pair.binding = binding
 			all = append(all, pair)
 		}
 	}
+	slices.SortStableFunc(all, func(a, b bound) int { return cmp.Compare(a.policy.Name, b.policy.Name) })
 	return all, malformed
+}
+
+// inForce returns the family's bound policies, unless the object is one that no policy sees.
+func (f family) inForce(pass *rules.Pass) []bound {
+	if !judgeable(pass) || (pass.Kind.Group == admissionv1.GroupName && strings.Contains(pass.Kind.Kind, "AdmissionPolicy")) {
+		return nil
+	}
+	return rules.Memo(pass, f, func() []bound {
+		all, malformed := f.bound(pass.Cluster)
+		if len(malformed) > 0 {
+			pass.Assume(fmt.Sprintf("Malformed, and so not evaluated: %s.", phrase.And(malformed)))
+		}
+		return all
+	})
+}
+
+// on returns the evaluation of the policy on the object of a pass, if it matches.
+func (b bound) on(pass *rules.Pass) (e evaluation, matches bool) {
+	const checker = "the cluster's policies"
+	r := newRequest(pass, pass.Object)
+	matched := min(r.matches(b.policy.Spec.MatchConstraints), r.matches(b.binding.Spec.MatchResources))
+	if matched != no && !slices.Contains(pass.Result.Checked, checker) {
+		pass.Result.Checked = append(slices.Clip(pass.Result.Checked), checker)
+	}
+	return evaluation{b, pass, matched}, matched != no
 }
 
 // parameterQuery selects the binding's parameters for a request in a namespace, or with "" in any.
@@ -115,8 +159,8 @@ func (b bound) misconfigured(view *cluster.View, namespace string) string {
 	return ""
 }
 
-func parameterQueries(view *cluster.View) (queries []cluster.Query) {
-	all, _ := boundPolicies(view)
+func (f family) parameterQueries(view *cluster.View) (queries []cluster.Query) {
+	all, _ := f.bound(view)
 	for _, pair := range all {
 		if query, needed := pair.parameterQuery(view, ""); needed {
 			queries = append(queries, query)

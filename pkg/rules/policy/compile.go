@@ -1,12 +1,14 @@
 package policy
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -18,11 +20,18 @@ type compiled struct {
 	validating.Validator
 	conditionNeedsUser  bool
 	validationNeedsUser []bool
+	// The rest of a mutating policy. Its conditions are nil if it has none.
+	conditions                matchconditions.Matcher
+	patchers                  []patch.Patcher
+	patchNeedsUser, reinvoked bool
+	// newContext gives the policy's variables to its expressions.
+	newContext func(context.Context) cel.CompositionContext
 	// text is all the policy's expressions.
 	text string
 }
 
-func compile(policy *admissionv1.ValidatingAdmissionPolicySpec) *compiled {
+// compile takes one policy as both types, of which each has only its own fields.
+func compile(policy *admissionv1.ValidatingAdmissionPolicySpec, mutating *admissionv1.MutatingAdmissionPolicySpec) *compiled {
 	compiler, err := cel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
 	if err != nil {
 		return &compiled{Validator: validating.NewValidator(nil, nil, nil, nil, policy.FailurePolicy, err)}
@@ -61,11 +70,27 @@ func compile(policy *admissionv1.ValidatingAdmissionPolicySpec) *compiled {
 			audits = append(audits, &validating.AuditAnnotationCondition{Key: written.Key, ValueExpression: text})
 		}
 	}
-	var matcher matchconditions.Matcher
 	if len(conditions) > 0 {
-		matcher = matchconditions.NewMatcher(condition(conditions), policy.FailurePolicy, "policy", "validate", "")
+		c.conditions = matchconditions.NewMatcher(condition(conditions), policy.FailurePolicy, "policy", "validate", "")
 	}
-	c.Validator = validating.NewValidator(condition(validations), matcher, condition(audits), condition(messages), policy.FailurePolicy, nil)
+	c.Validator = validating.NewValidator(condition(validations), c.conditions, condition(audits), condition(messages), policy.FailurePolicy, nil)
+	c.newContext, c.reinvoked = compiler.CreateContext, mutating.ReinvocationPolicy == admissionv1.IfNeededReinvocationPolicy
+	declared.HasPatchTypes = true
+	for _, mutation := range mutating.Mutations {
+		var expression cel.ExpressionAccessor
+		newPatcher := patch.NewJSONPatcher
+		switch {
+		case mutation.PatchType == admissionv1.PatchTypeJSONPatch && mutation.JSONPatch != nil:
+			expression = &patch.JSONPatchCondition{Expression: mutation.JSONPatch.Expression}
+		case mutation.ApplyConfiguration != nil:
+			expression, newPatcher = &patch.ApplyConfigurationCondition{Expression: mutation.ApplyConfiguration.Expression}, patch.NewApplyConfigurationPatcher
+		default:
+			continue
+		}
+		c.text += expression.GetExpression() + "\n"
+		c.patchNeedsUser = c.patchNeedsUser || needsUser(expression.GetExpression())
+		c.patchers = append(c.patchers, newPatcher(compiler.CompileMutatingEvaluator(expression, declared, environment.StoredExpressions)))
+	}
 	return c
 }
 

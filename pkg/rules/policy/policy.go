@@ -1,5 +1,5 @@
 // Package policy evaluates a cluster's own rules with the API server's libraries: the schemas
-// of CRDs, and ValidatingAdmissionPolicies. It also names the webhooks that nothing models.
+// of CRDs, and mutating and validating admission policies. It also names the webhooks that nothing models.
 package policy
 
 import (
@@ -11,13 +11,9 @@ func System(components []*rules.Component) rules.System {
 	return rules.System{Rules: []rules.Rule{crdDefaults, crdSchema, admissionPolicies, unmodelled(components)}}
 }
 
+// Mutating returns the rule for mutating policies, which the server applies before it calls any webhook.
+func Mutating() rules.System { return rules.System{Rules: []rules.Rule{mutatingPolicies}} }
+
 // judgeable is false for what is stored, and for what derives from a snapshot's partial copy
 // of an object: a policy may read any field.
-func judgeable(pass *rules.Pass) bool {
-	if pass.Operation == rules.Stored {
-		return false
-	}
-	root := pass.Root()
-	fromStore := root.Operation == rules.Stored || root.Written == root.Old || root.Trial
-	return !fromStore || !pass.Cluster.Trimmed()
-}
+func judgeable(pass *rules.Pass) bool { return pass.Operation != rules.Stored && !pass.FromSnapshot() }

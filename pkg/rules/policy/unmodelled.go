@@ -6,19 +6,12 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-)
-
-var (
-	mutatingPolicyKind  = schema.GroupKind{Group: admissionv1.GroupName, Kind: "MutatingAdmissionPolicy"}
-	mutatingBindingKind = schema.GroupKind{Group: admissionv1.GroupName, Kind: "MutatingAdmissionPolicyBinding"}
 )
 
 // A webhook's clientConfig is not kept: its URL can hold a token.
@@ -34,20 +27,18 @@ func unmodelled(components []*rules.Component) rules.Rule {
 		Reads: []rules.Read{
 			{Kind: kinds.MutatingWebhooks, Fields: webhookFields},
 			{Kind: kinds.ValidatingWebhooks, Fields: webhookFields},
-			{Kind: mutatingPolicyKind, Fields: []string{"spec.matchConstraints", "spec.matchConditions[*].name"}},
-			{Kind: mutatingBindingKind, Fields: []string{"spec.policyName", "spec.matchResources"}},
 		},
-		Doc: "Webhooks and mutating policies that match the object, and that no rule models, may change or refuse it too. diff --dry-run=server shows what they do.",
+		Doc: "Webhooks that match the object, and that no rule models, may change or refuse it too. diff --dry-run=server shows what they do.",
 		Run: func(pass *rules.Pass) []rules.Decision { return listUnmodelled(pass, components) },
 	}
 }
 
-// interceptor is a webhook or a bound mutating policy.
+// interceptor is a webhook.
 type interceptor struct {
 	name        string
 	ref         cluster.Ref
 	does        string
-	criteria    []*admissionv1.MatchResources
+	criteria    *admissionv1.MatchResources
 	conditional bool
 }
 
@@ -59,7 +50,7 @@ func listUnmodelled(pass *rules.Pass, components []*rules.Component) []rules.Dec
 	}
 	all := rules.Memo(pass, interceptorsKey{}, func() []interceptor {
 		// They only get a note, so no answer depends on the lists.
-		return cluster.Optional(pass.Cluster, func() []interceptor { return append(webhooks(pass.Cluster), mutatingPolicies(pass.Cluster)...) })
+		return cluster.Optional(pass.Cluster, func() []interceptor { return webhooks(pass.Cluster) })
 	})
 	if len(all) == 0 {
 		return nil
@@ -68,10 +59,7 @@ func listUnmodelled(pass *rules.Pass, components []*rules.Component) []rules.Dec
 	var names []string
 	var evidence []rules.Evidence
 	for _, candidate := range all {
-		matched := yes
-		for _, criteria := range candidate.criteria {
-			matched = min(matched, r.matches(criteria))
-		}
+		matched := r.matches(candidate.criteria)
 		if matched == no || slices.ContainsFunc(components, func(component *rules.Component) bool {
 			return component.OwnsWebhook(candidate.ref.Name, candidate.name) && slices.Contains(pass.Result.Checked, pass.Named(component))
 		}) {
@@ -106,31 +94,12 @@ func webhooks(view *cluster.View) (all []interceptor) {
 				if len(webhook.Rules) > 0 {
 					all = append(all, interceptor{
 						name: webhook.Name, ref: cluster.RefOf(object), does: fmt.Sprintf("calls %s, which may %s it", webhook.Name, verb),
-						criteria: []*admissionv1.MatchResources{criteria}, conditional: len(webhook.MatchConditions) > 0,
+						criteria: criteria, conditional: len(webhook.MatchConditions) > 0,
 					})
 				}
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b interceptor) int { return strings.Compare(a.ref.String(), b.ref.String()) })
-	return all
-}
-
-func mutatingPolicies(view *cluster.View) (all []interceptor) {
-	criteriaAt := func(object *unstructured.Unstructured, field string) *admissionv1.MatchResources {
-		criteria, _ := cluster.As[admissionv1.MatchResources](&unstructured.Unstructured{Object: fieldpath.Map(object.Object, field)})
-		return criteria
-	}
-	bindings := view.All(cluster.Query{Kind: mutatingBindingKind})
-	for _, binding := range bindings {
-		ref := cluster.Ref{Kind: mutatingPolicyKind, Name: fieldpath.String(binding.Object, "spec.policyName")}
-		if policy, presence := view.Get(ref); presence == cluster.Found {
-			all = append(all, interceptor{
-				name: ref.Name, ref: ref, does: "may change it through binding " + binding.GetName(),
-				criteria:    []*admissionv1.MatchResources{criteriaAt(policy, "spec.matchConstraints"), criteriaAt(binding, "spec.matchResources")},
-				conditional: len(fieldpath.List(policy.Object, "spec.matchConditions")) > 0,
-			})
-		}
-	}
 	return all
 }

@@ -16,7 +16,6 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -24,37 +23,20 @@ import (
 var admissionPolicies = rules.Rule{
 	ID:    "policy/validating-admission-policy",
 	Stage: rules.Validate,
-	Reads: policyReads,
+	Reads: validatingFamily.reads(),
 	Doc: "ValidatingAdmissionPolicies are evaluated with their bindings and parameters, on derived pods too. " +
 		"A binding that only warns gives a warning, and one that only audits a note.\n\n" +
-		"A policy sees a built-in object after the API server's defaulting. Only the common defaults of pods, workloads, Services, claims and Secrets are applied here, " +
-		"so a policy that reads a rarer one can be judged wrongly. What needs the authorizer or the requesting user is unknown.",
+		"A policy sees an object with all the API server's defaults, and a pod after the built-in admission plugins. What needs the authorizer or the requesting user is unknown.",
 	Run: applyPolicies,
 }
 
-type boundKey struct{}
+type defaultedKey struct{}
 
 func applyPolicies(pass *rules.Pass) (decisions []rules.Decision) {
-	if !judgeable(pass) || (pass.Kind.Group == policyKind.Group && strings.Contains(pass.Kind.Kind, "AdmissionPolicy")) {
-		return nil
-	}
-	all := rules.Memo(pass, boundKey{}, func() []bound {
-		all, malformed := boundPolicies(pass.Cluster)
-		if len(malformed) > 0 {
-			pass.Assume(fmt.Sprintf("Malformed, and so not evaluated: %s.", phrase.And(malformed)))
-		}
-		return all
-	})
-	if len(all) == 0 {
-		return nil
-	}
-	r := newRequest(pass, pass.Object)
-	for _, pair := range all {
-		if matched := min(r.matches(pair.policy.Spec.MatchConstraints), r.matches(pair.binding.Spec.MatchResources)); matched != no {
-			decisions = append(decisions, evaluation{pair, pass, matched}.run()...)
-			if checker := "the cluster's policies"; !slices.Contains(pass.Result.Checked, checker) {
-				pass.Result.Checked = append(slices.Clip(pass.Result.Checked), checker)
-			}
+	for _, pair := range validatingFamily.inForce(pass) {
+		e, matches := pair.on(pass)
+		if matches {
+			decisions = append(decisions, e.validate()...)
 		}
 	}
 	return decisions
@@ -67,32 +49,51 @@ type evaluation struct {
 	matched match
 }
 
-func (e evaluation) run() (decisions []rules.Decision) {
-	if why := e.misconfigured(e.pass.Cluster, requestNamespace(e.pass)); why != "" {
-		return e.cannotRun(why, "Ask an administrator to mend the policy's paramKind, or its binding's paramRef.")
+// inputs are what a policy's expressions see beside the object.
+type inputs struct {
+	parameters []*unstructured.Unstructured
+	namespace  *corev1.Namespace
+}
+
+// inputs has no parameters if the policy cannot be evaluated, and the decisions then say what follows.
+func (e evaluation) inputs() (inputs, []rules.Decision) {
+	why := e.misconfigured(e.pass.Cluster, requestNamespace(e.pass))
+	if why != "" {
+		return inputs{}, e.cannotRun(why, "Ask an administrator to mend the policy's paramKind, or its binding's paramRef.")
 	}
 	parameters, unknown := e.parameters(e.pass)
 	namespace, namespaceKnown := e.namespace()
 	switch {
 	case unknown != "":
-		return []rules.Decision{e.undecided(unknown, e.pass.HowToSupply())}
+		return inputs{}, []rules.Decision{e.undecided(unknown, e.pass.HowToSupply())}
 	case !namespaceKnown:
-		return []rules.Decision{e.undecided("Namespace "+namespace.Name+", which is not wholly in view", e.pass.HowToSupply())}
+		return inputs{}, []rules.Decision{e.undecided("Namespace "+namespace.Name+", which is not wholly in view", e.pass.HowToSupply())}
 	case len(parameters) == 0:
-		return e.withoutParameter()
+		return inputs{}, e.withoutParameter()
+	}
+	return inputs{parameters, namespace}, nil
+}
+
+func (e evaluation) attributes(object, old runtime.Object) *admission.VersionedAttributes {
+	r := newRequest(e.pass, object)
+	return &admission.VersionedAttributes{
+		Attributes: r.Attributes, VersionedKind: r.GetKind(),
+		VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(old),
+	}
+}
+
+func (e evaluation) validate() []rules.Decision {
+	given, decisions := e.inputs()
+	if len(given.parameters) == 0 {
+		return decisions
 	}
 	both := rules.Once(e.pass, defaultedKey{}, func() [2]runtime.Object {
-		return [2]runtime.Object{withDefaults(e.pass, e.pass.Object), withDefaults(e.pass, e.pass.Old)}
+		return [2]runtime.Object{asValidated(e.pass), withDefaults(e.pass, e.pass.Old)}
 	})
-	object, old := both[0], both[1]
-	r := newRequest(e.pass, object)
-	for _, parameter := range parameters {
-		attributes := &admission.VersionedAttributes{
-			Attributes: r.Attributes, VersionedKind: r.GetKind(),
-			VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(old),
-		}
+	for _, parameter := range given.parameters {
+		attributes := e.attributes(both[0], both[1])
 		params := withDefaults(e.pass, parameter)
-		result := e.compiled().Validate(context.Background(), r.GetResource(), attributes, params, namespace, celconfig.RuntimeCELCostBudget, nil)
+		result := e.compiled().Validate(context.Background(), attributes.GetResource(), attributes, params, given.namespace, celconfig.RuntimeCELCostBudget, nil)
 		for i, answer := range result.Decisions {
 			if answer.Action == validating.ActionDeny {
 				decisions = append(decisions, e.failure(i, answer, parameter))
@@ -125,14 +126,16 @@ func (e evaluation) acts(action admissionv1.ValidationAction) bool {
 	return slices.Contains(e.binding.Spec.ValidationActions, action)
 }
 
-func (e evaluation) name() string { return policyKind.Kind + " " + e.policy.Name }
+func (e evaluation) name() string { return e.policyKind.Kind + " " + e.policy.Name }
 
 const askTheServer = "Ask the server with diff --dry-run=server."
 
-// undecided leaves the verdict open only if the binding can deny.
+// undecided leaves the verdict open only if the binding can deny or change the object.
 func (e evaluation) undecided(dependsOn, fix string) rules.Decision {
 	decision := rules.Decision{Outcome: rules.Unknown, Fix: fix, Summary: fmt.Sprintf("Whether %s passes it depends on %s.", e.name(), dependsOn)}
-	if !e.acts(admissionv1.Deny) {
+	if e.family == mutatingFamily {
+		decision.Summary = fmt.Sprintf("What %s does to it depends on %s.", e.name(), dependsOn)
+	} else if !e.acts(admissionv1.Deny) {
 		decision.Outcome = rules.Note
 	}
 	return decision
@@ -191,13 +194,13 @@ func (e evaluation) failure(i int, answer validating.PolicyDecision, parameter *
 		decision.Outcome, verb = rules.Warn, "warns of"
 	}
 	decision.Summary = fmt.Sprintf("%s %s it: %s.", e.name(), verb, message)
-	decision.Because = []rules.Evidence{rules.Fact(cluster.Ref{Kind: bindingKind, Name: e.binding.Name}, "applies the policy here")}
+	decision.Because = []rules.Evidence{rules.Fact(cluster.Ref{Kind: e.bindingKind, Name: e.binding.Name}, "applies the policy here")}
 	if answer.Evaluation == validating.EvalError {
 		decision.Summary += " An expression that reads an absent field or label is an error, and an error counts as a failure."
 		decision.Fix = "Set what the expression reads, or ask the policy's owner to guard it with has()."
 	} else {
 		expression := strings.Join(strings.Fields(e.policy.Spec.Validations[i].Expression), " ")
-		decision.Because = append(decision.Because, rules.Fact(cluster.Ref{Kind: policyKind, Name: e.policy.Name}, "requires "+expression))
+		decision.Because = append(decision.Because, rules.Fact(cluster.Ref{Kind: e.policyKind, Name: e.policy.Name}, "requires "+expression))
 	}
 	if parameter != nil {
 		decision.Because = append(decision.Because, rules.Fact(cluster.RefOf(parameter), "is its parameter"))

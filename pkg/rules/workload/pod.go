@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
@@ -15,71 +14,6 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
-
-var podBasics = rules.Rule{
-	ID:    "workload/invalid-pod",
-	Stage: rules.Validate,
-	Kinds: []schema.GroupKind{kinds.Pod},
-	Reads: []rules.Read{{Kind: kinds.Pod, Fields: []string{"spec.affinity", "spec.containers[*].name"}}},
-	Doc: "The API server refuses a pod without containers, or with a malformed node affinity. " +
-		"This is a small part of its validation of pods.",
-	Run: checkPod,
-}
-
-func checkPod(pass *rules.Pass) (decisions []rules.Decision) {
-	if containers, _ := pass.Get("spec.containers").([]any); len(containers) == 0 {
-		decisions = append(decisions, rules.Decision{
-			Outcome: rules.Deny, Field: "spec.containers", Summary: "The pod has no container.", Fix: "Add one, or check the indentation of containers.",
-		})
-	}
-	const required = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
-	all := terms.Read(pass.Get(rules.RequiredTermsField))
-	if len(all) == 0 && pass.Get(required) != nil {
-		decisions = append(decisions, rules.Decision{
-			Outcome: rules.Deny, Field: rules.RequiredTermsField,
-			Summary: "The required node affinity has no term.", Fix: "Add a term, or remove the required node affinity.",
-			Edits: []rules.Edit{{Field: required}},
-		})
-	}
-	for i, term := range all {
-		for j, expression := range term.MatchExpressions {
-			// Who adds an expression answers for it.
-			if _, added := pass.Result.AdditionOf(expression); added {
-				continue
-			}
-			if fault, fix := malformed(expression); fault != "" {
-				decisions = append(decisions, rules.Decision{
-					Outcome: rules.Deny, Field: fieldpath.Index(fieldpath.Index(rules.RequiredTermsField, i)+".matchExpressions", j),
-					Summary: fmt.Sprintf("The node affinity on %s %s.", expression.Key, fault), Fix: fix,
-				})
-			}
-		}
-	}
-	return decisions
-}
-
-func malformed(e corev1.NodeSelectorRequirement) (fault, fix string) {
-	switch e.Operator {
-	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
-		if len(e.Values) == 0 {
-			return "has no values", "List at least one value."
-		}
-	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
-		if len(e.Values) > 0 {
-			return "has values beside the operator " + string(e.Operator), "Remove the values, or use In."
-		}
-	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt:
-		if len(e.Values) != 1 {
-			return "needs exactly one value for the operator " + string(e.Operator), "Give one integer, in quotes."
-		}
-	default:
-		return fmt.Sprintf("has the unknown operator %q", e.Operator), "Use In, NotIn, Exists, DoesNotExist, Gt or Lt."
-	}
-	if len(validation.IsQualifiedName(e.Key)) > 0 {
-		return "is not on a valid label key", "Use an optional DNS prefix and a name of at most 63 characters."
-	}
-	return "", ""
-}
 
 var impossibleTerm = rules.Rule{
 	ID:    "workload/impossible-term",
@@ -103,8 +37,7 @@ func checkTerms(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	for i, term := range all {
 		clash := terms.Contradiction(slices.Concat(term.MatchExpressions, selected))
-		refused := slices.ContainsFunc(clash, func(e corev1.NodeSelectorRequirement) bool { fault, _ := malformed(e); return fault != "" })
-		if refused || (clash == nil && !terms.Empty(term)) {
+		if slices.ContainsFunc(clash, malformed) || (clash == nil && !terms.Empty(term)) {
 			continue
 		}
 		decision := rules.Decision{Outcome: rules.Warn, Field: fieldpath.Index(rules.RequiredTermsField, i)}
@@ -116,6 +49,19 @@ func checkTerms(pass *rules.Pass) (decisions []rules.Decision) {
 		decisions[0].Headline = "can never be scheduled: no node can match its required node affinity"
 	}
 	return decisions
+}
+
+// malformed is true of an expression that the server's validation refuses, and that so needs no warning.
+func malformed(e corev1.NodeSelectorRequirement) bool {
+	switch e.Operator {
+	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
+		return len(e.Values) == 0
+	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
+		return len(e.Values) > 0
+	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt:
+		return len(e.Values) != 1
+	}
+	return true
 }
 
 func whyImpossible(pass *rules.Pass, clash []corev1.NodeSelectorRequirement) (why, fix string) {

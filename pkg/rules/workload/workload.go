@@ -12,7 +12,7 @@ func System() rules.System {
 	return rules.System{
 		PodSets: workloads.Table,
 		Rules: []rules.Rule{
-			fieldTypes, jobDefaults, objectName, unknownFields, podBasics, impossibleTerm, derivePods,
+			fieldTypes, jobDefaults, unknownFields, impossibleTerm, derivePods,
 		},
 	}
 }
