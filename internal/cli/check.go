@@ -16,6 +16,7 @@ type checkOptions struct {
 	*app
 	files          fileFlags
 	format, failOn *choice
+	all            bool
 }
 
 func (a *app) newCheckCommand() *cobra.Command {
@@ -24,7 +25,8 @@ func (a *app) newCheckCommand() *cobra.Command {
 		Use:   "check (-f FILE [FILE...] | -k DIR)",
 		Short: "Fail when the cluster would refuse or hold a manifest",
 		Long: `Fail when the cluster would refuse or hold a manifest. It prints only findings,
-each with its file and line, cause and fix, and then a count.
+each with its file and line, cause and fix, and then a count. In a directory it
+builds kustomizations, and skips and counts what is no manifest.
 
 Exit code: 0 clean, 1 findings at --fail-on or above, 2 error.`,
 		Example: `  # Gate a directory in CI, with no cluster
@@ -39,6 +41,8 @@ Exit code: 0 clean, 1 findings at --fail-on or above, 2 error.`,
 	a.judging.addTo(cmd)
 	o.format = addOutputFlag(cmd, formatText, formatJSON, formatYAML, "sarif", "junit", "github")
 	o.failOn = addChoiceFlag(cmd, "fail-on", "", "The lowest outcome that fails", "block", "deny", "warn", "unknown")
+	cmd.Flags().BoolVar(&o.all, "all", false, "List what a walk of a directory skipped, with the reason, and each of several alike findings.")
+	cmd.Flags().BoolVar(&o.files.asWalk, "walk", false, "Treat the named files as a walk of the working directory would, as a pre-commit hook needs it.")
 	return cmd
 }
 
@@ -54,6 +58,7 @@ func (o *checkOptions) run(ctx context.Context, args []string) error {
 		return err
 	}
 	j.requireObjects(&o.files)
+	j.listSkipped = o.all
 	lowest := rules.Outcome(o.failOn.value)
 	printer := o.printer(j, lowest)
 	var failed error
@@ -74,7 +79,7 @@ func (o *checkOptions) run(ctx context.Context, args []string) error {
 func (o *checkOptions) printer(j *job, lowest rules.Outcome) render.Printer {
 	switch o.format.value {
 	case formatText:
-		return render.NewFindings(j.out, o.stdout)
+		return render.NewFindings(j.out, o.stdout, render.FindingsOptions{All: o.all, Fold: j.walked != nil && !o.all})
 	case "sarif":
 		return render.NewSARIF(j.out, o.version, explain.Rules())
 	case "junit":

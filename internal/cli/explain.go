@@ -63,6 +63,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	j.listSkipped = o.all
 	var printer render.Printer = j.newPrinter(o.format.value, render.TextOptions{All: o.all})
 	results := j.engine.Results()
 	if o.files.given() {

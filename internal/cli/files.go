@@ -12,6 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/kustomize"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/walk"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
@@ -19,7 +22,11 @@ import (
 const stdinName = "<stdin>"
 
 // fileFlags are kubectl's -f, -R and -k.
-type fileFlags struct{ resource.FilenameOptions }
+type fileFlags struct {
+	resource.FilenameOptions
+	// asWalk has the named files treated as a walk of the working directory would treat them.
+	asWalk bool
+}
 
 func (f *fileFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.Filenames, "filename", "f", nil, "A file or directory of manifests, or - for standard input. Repeatable.")
@@ -35,38 +42,62 @@ func (f *fileFlags) given() bool { return len(f.Filenames) > 0 || f.Kustomize !=
 type inputs struct {
 	objects []*manifest.Object
 	faults  []*manifest.Error
+	// walked is nil unless a directory was walked.
+	walked *render.Walked
 }
 
 func (f *fileFlags) read(stdin io.Reader) (inputs, error) {
 	if f.Kustomize != "" {
-		if len(f.Filenames) > 0 || f.Recursive {
-			return inputs{}, errors.New("-k does not go with -f or -R")
+		if len(f.Filenames) > 0 || f.Recursive || f.asWalk {
+			return inputs{}, errors.New("-k does not go with -f, -R or --walk")
 		}
-		return kustomize(f.Kustomize), nil
+		objects, faults := kustomize.Build(f.Kustomize)
+		return inputs{objects: objects, faults: faults}, nil
 	}
 	if first := slices.Index(f.Filenames, "-"); first >= 0 && slices.Contains(f.Filenames[first+1:], "-") {
 		return inputs{}, errors.New("-f - is given twice, but standard input can be read only once")
 	}
+	walker, err := walk.New()
+	if err != nil {
+		return inputs{}, err
+	}
 	var in inputs
-	var files []string
-	files, in.faults = manifest.Files(f.Filenames, f.Recursive)
-	for _, file := range files {
-		objects, faults := readFile(file, stdin)
-		in.objects, in.faults = append(in.objects, objects...), append(in.faults, faults...)
+	var paths []string
+	paths, in.faults = manifest.Paths(f.Filenames)
+	if f.asWalk {
+		if slices.Contains(paths, "-") || slices.ContainsFunc(paths, isDirectory) {
+			return inputs{}, errors.New("--walk takes files; a directory is walked without it")
+		}
+		in.walked = &walker.Walked
+		in.add(walker.Read(walker.Around(paths)))
+		return in, nil
+	}
+	listed := map[string][]walk.Entry{}
+	for _, path := range paths {
+		if isDirectory(path) {
+			in.walked, listed[path] = &walker.Walked, walker.List(path, f.Recursive)
+		}
+	}
+	for _, path := range paths {
+		switch {
+		case listed[path] != nil:
+			in.add(walker.Read(listed[path]))
+		case path == "-":
+			in.add(manifest.Read(stdinName, stdin))
+		default:
+			in.add(manifest.ReadFile(path))
+		}
 	}
 	return in, nil
 }
 
-func readFile(name string, stdin io.Reader) ([]*manifest.Object, []*manifest.Error) {
-	if name == "-" {
-		return manifest.Read(stdinName, stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, []*manifest.Error{openError(name, err)}
-	}
-	defer func() { _ = file.Close() }()
-	return manifest.Read(name, file)
+func (in *inputs) add(objects []*manifest.Object, faults []*manifest.Error) {
+	in.objects, in.faults = append(in.objects, objects...), append(in.faults, faults...)
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
 }
 
 func openError(name string, err error) *manifest.Error {
@@ -78,7 +109,7 @@ func openError(name string, err error) *manifest.Error {
 
 func (in *inputs) firstNamespace() string {
 	for _, object := range in.objects {
-		if namespace := object.GetNamespace(); namespace != "" {
+		if namespace := object.GetNamespace(); namespace != "" && !object.IsContextOnly() {
 			return namespace
 		}
 	}
@@ -89,6 +120,9 @@ func (in *inputs) firstNamespace() string {
 func (in *inputs) requireNamespace(namespace string) {
 	in.objects = slices.DeleteFunc(in.objects, func(object *manifest.Object) bool {
 		own := object.GetNamespace()
+		if object.IsContextOnly() {
+			return false
+		}
 		if own == "" || own == namespace || kinds.ClusterScoped(object.GroupVersionKind().GroupKind()) {
 			return false
 		}

@@ -32,6 +32,8 @@ type job struct {
 	engine  *explain.Engine
 	mask    *mask.Mask
 	out     *bufio.Writer
+	// listSkipped asks for each file that a walk skipped, and not only their number.
+	listSkipped bool
 }
 
 // start reads the files, if any are given, and makes the engine.
@@ -127,6 +129,7 @@ func (j *job) print(printer render.Printer, results iter.Seq[*rules.Result], obs
 func (j *job) ending() render.Ending {
 	ending := render.Ending{Components: j.engine.Releases(), Errors: j.faults}
 	ending.Notes, ending.Unread = slices.Concat(j.notes, j.engine.Notes()), j.engine.Unread()
+	ending.Walked = j.walked
 	return ending
 }
 
@@ -145,6 +148,10 @@ func (j *job) finish(printer render.Printer, ending render.Ending) error {
 	if err := j.ctx.Err(); err != nil {
 		return err
 	}
+	// The text of check has its own account of a walk.
+	if _, counts := printer.(*render.Findings); !counts {
+		ending.Notes = append(ending.Notes, render.SkippedNotes(ending.Walked, j.listSkipped)...)
+	}
 	if err := printer.Close(ending); err != nil {
 		return err
 	}
@@ -159,7 +166,8 @@ func (j *job) finish(printer render.Printer, ending render.Ending) error {
 }
 
 func (j *job) requireObjects(files *fileFlags) {
-	if len(j.objects)+len(j.faults) == 0 {
+	// A commit may well change only files that are no manifests.
+	if len(j.objects)+len(j.faults) == 0 && !files.asWalk {
 		j.faults = append(j.faults, files.emptyInput())
 	}
 }

@@ -2,7 +2,7 @@ package cluster
 
 import "slices"
 
-// Miss is a lookup that a cluster or a snapshot left unanswered. Plain files miss nothing:
+// Miss is a lookup that a cluster or a snapshot left unanswered. Plain files miss only what they leave in doubt:
 // nobody expects them to hold the cluster.
 type Miss struct {
 	// Ref has no name for a list.
@@ -11,6 +11,8 @@ type Miss struct {
 	Field string
 	// Malformed is set if the object is there, but has a field of the wrong type.
 	Malformed bool
+	// Doubt is set if the object is among the inputs, but cannot be relied on.
+	Doubt Doubt
 
 	view *View
 }

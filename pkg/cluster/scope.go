@@ -32,7 +32,7 @@ func (v *View) Definition(kind schema.GroupKind) (*unstructured.Unstructured, Pr
 		return fieldpath.String(definition.Object, "spec.group") == kind.Group &&
 			fieldpath.String(definition.Object, "spec.names.kind") == kind.Kind
 	}
-	for ref, entry := range v.inputs[kinds.CRD] {
+	for ref, entry := range v.inputsFor(Query{Kind: kinds.CRD}) {
 		if defines(entry.written) {
 			return v.Get(ref)
 		}

@@ -20,18 +20,18 @@ import (
 // A lookup that its source fails is recorded as a Miss, which the engine reports. So a caller
 // that overlooks an unknown or an incomplete list cannot turn it into a pass.
 type View struct {
-	source  Source
-	replace bool
-	inputs  map[schema.GroupKind]map[Ref]*input
-	memos   map[any]memo
-	journal *journal
+	source     Source
+	replace    bool
+	inputs     map[schema.GroupKind]map[Ref]*input
+	neighbours Neighbours
+	memos      map[any]memo
+	journal    *journal
 }
 
 type input struct {
 	written *unstructured.Unstructured
 	applied *unstructured.Unstructured
-	// ambiguous is set when two inputs of one name differ: which one counts would depend on their order.
-	ambiguous bool
+	doubt   Doubt
 }
 
 // NewView lays inputs over a source, which may be nil. With replace, an input
@@ -52,7 +52,7 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 		if earlier := view.inputs[ref.Kind][ref]; earlier == nil {
 			view.inputs[ref.Kind][ref] = &input{written: object}
 		} else if !reflect.DeepEqual(earlier.written.Object, object.Object) {
-			earlier.ambiguous = true
+			earlier.doubt = definedTwice
 		}
 	}
 	return view
@@ -61,11 +61,11 @@ func NewView(source Source, inputs []*unstructured.Unstructured, replace bool) *
 // Over returns the same inputs laid over another source. Its misses count as this view's.
 func (v *View) Over(source Source) *View {
 	other := NewView(source, nil, v.replace)
-	other.journal = v.journal
+	other.journal, other.neighbours = v.journal, v.neighbours
 	for kind, entries := range v.inputs {
 		other.inputs[kind] = map[Ref]*input{}
 		for ref, entry := range entries {
-			other.inputs[kind][ref] = &input{written: entry.written, ambiguous: entry.ambiguous}
+			other.inputs[kind][ref] = &input{written: entry.written, doubt: entry.doubt}
 		}
 	}
 	return other
@@ -75,10 +75,14 @@ type overlayKey Query
 
 // Get looks one object up.
 func (v *View) Get(ref Ref) (*unstructured.Unstructured, Presence) {
-	switch entry := v.inputs[ref.Kind][ref]; {
+	switch entry := v.input(ref); {
 	case entry == nil:
 		return v.Stored(ref)
-	case entry.ambiguous:
+	case entry.doubted():
+		// A duplicate has a finding of its own.
+		if entry.doubt != definedTwice {
+			v.journal.add(Miss{Ref: ref, Doubt: entry.doubt, view: v})
+		}
 		return nil, Unknown
 	default:
 		return v.applied(entry), Found
@@ -103,12 +107,12 @@ func (v *View) stored(ref Ref, version string) (*unstructured.Unstructured, Pres
 }
 
 // IsInput reports whether the object is among the inputs, and so is presumed to reconcile.
-func (v *View) IsInput(ref Ref) bool { return v.inputs[ref.Kind][ref] != nil }
+func (v *View) IsInput(ref Ref) bool { return v.input(ref) != nil }
 
 // Input returns an object as its file has it, without asking the cluster. It is nil unless there is exactly one.
 func (v *View) Input(ref Ref) *unstructured.Unstructured {
-	entry := v.inputs[ref.Kind][ref]
-	if entry == nil || entry.ambiguous {
+	entry := v.input(ref)
+	if entry == nil || entry.doubted() {
 		return nil
 	}
 	return entry.written
@@ -116,8 +120,8 @@ func (v *View) Input(ref Ref) *unstructured.Unstructured {
 
 // Ambiguous reports whether the inputs define the object twice, differently.
 func (v *View) Ambiguous(ref Ref) bool {
-	entry := v.inputs[ref.Kind][ref]
-	return entry != nil && entry.ambiguous
+	entry := v.input(ref)
+	return entry != nil && entry.doubt == definedTwice
 }
 
 // Local reports whether the input files are all that is known.
@@ -160,7 +164,7 @@ func (v *View) All(query Query) []*unstructured.Unstructured {
 // List returns the matching objects by namespace and name, and whether there can be no others.
 // An incomplete list still holds the inputs that match. The slice is shared, like its objects.
 func (v *View) List(query Query) (objects []*unstructured.Unstructured, complete bool) {
-	if len(v.inputs[query.Kind]) == 0 {
+	if len(v.inputsFor(query)) == 0 {
 		return v.storedList(query)
 	}
 	type overlaid struct {
@@ -185,13 +189,13 @@ func (v *View) storedList(query Query) ([]*unstructured.Unstructured, bool) {
 
 func (v *View) overlay(query Query) (objects []*unstructured.Unstructured, complete bool) {
 	stored, complete := v.storedList(query)
-	inputs := v.inputs[query.Kind]
-	objects = slices.DeleteFunc(slices.Clone(stored), func(object *unstructured.Unstructured) bool { return inputs[RefOf(object)] != nil })
+	inputs := v.inputsFor(query)
+	objects = slices.DeleteFunc(slices.Clone(stored), func(object *unstructured.Unstructured) bool { return v.IsInput(RefOf(object)) })
 	matches := query.Matcher()
 	for ref, entry := range inputs {
 		switch {
 		case query.Namespace != "" && ref.Namespace != query.Namespace:
-		case entry.ambiguous:
+		case entry.doubted():
 			complete = false
 		case matches(v.applied(entry)):
 			objects = append(objects, v.applied(entry))
@@ -225,8 +229,8 @@ func (v *View) Nodes() (nodes []*corev1.Node, complete bool) {
 	stored, complete := v.source.Nodes()
 	v.expect(complete, Ref{Kind: kinds.Node})
 	nodes = slices.DeleteFunc(slices.Clone(stored), func(node *corev1.Node) bool { return v.IsInput(Ref{Kind: kinds.Node, Name: node.Name}) })
-	for _, entry := range v.inputs[kinds.Node] {
-		if node, ok := As[corev1.Node](v.applied(entry)); ok && !entry.ambiguous {
+	for _, entry := range v.inputsFor(Query{Kind: kinds.Node}) {
+		if node, ok := As[corev1.Node](v.applied(entry)); ok && !entry.doubted() {
 			nodes = append(nodes, node)
 		} else {
 			complete = false
@@ -241,7 +245,7 @@ func (v *View) Nodes() (nodes []*corev1.Node, complete bool) {
 func (v *View) EachPod(visit func(*corev1.Pod)) (complete bool) {
 	bound := map[Ref]*corev1.Pod{}
 	for ref, entry := range v.inputs[kinds.Pod] {
-		if !entry.ambiguous && fieldpath.String(entry.written.Object, "spec.nodeName") != "" {
+		if !entry.doubted() && fieldpath.String(entry.written.Object, "spec.nodeName") != "" {
 			if pod, ok := As[corev1.Pod](v.applied(entry)); ok {
 				bound[ref] = pod
 			}
@@ -272,16 +276,16 @@ func (v *View) HasInputsOf(group string) bool {
 			return true
 		}
 	}
-	return false
+	return v.neighbours != nil && v.neighbours.HasGroup(group)
 }
 
 // Missing completes a sentence about an object that was not found: "does not exist",
 // "is not in this snapshot", "could not be read (forbidden)". For an incomplete list,
 // pass a Ref without a name.
 func (v *View) Missing(ref Ref) string {
-	switch {
-	case v.Ambiguous(ref):
-		return "is defined twice in the input, differently"
+	switch entry := v.input(ref); {
+	case entry != nil && entry.doubted():
+		return entry.doubt.Why
 	case ref.Kind == kinds.Secret:
 		return "is never read"
 	case ref.Name == "":

@@ -48,6 +48,8 @@ type Engine struct {
 	inputs     []input
 	view       *cluster.View
 	management *cluster.View
+	// hasNeighbours is set in an engine that judges only some folders of a walk.
+	hasNeighbours bool
 
 	plans    map[schema.GroupKind]*plan
 	releases map[*rules.Component]rules.Release
@@ -88,14 +90,7 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	engine := &Engine{
-		options:         options,
-		systems:         append(modelled(), rules.System{Rules: options.Rules}),
-		keys:            map[string]bool{},
-		plans:           map[schema.GroupKind]*plan{},
-		releases:        map[*rules.Component]rules.Release{},
-		detectionMisses: map[*rules.Component][]cluster.Miss{},
-	}
+	engine := newEngine(options, allowingForPlaceholders(append(modelled(), rules.System{Rules: options.Rules})), map[string]bool{})
 	for _, system := range engine.systems {
 		for _, key := range system.Keys {
 			engine.keys[key] = true
@@ -105,13 +100,39 @@ func New(options Options, inputs ...*manifest.Object) (*Engine, error) {
 	for i, file := range inputs {
 		engine.inputs = append(engine.inputs, input{file: file, object: objects[i]})
 	}
-	engine.view = cluster.NewView(options.Source, objects, options.Replace)
-	engine.management = engine.view
-	if options.Management != nil {
-		engine.management = engine.view.Over(options.Management)
-	}
-	engine.configureServer()
+	engine.look(nil)
 	return engine, nil
+}
+
+func newEngine(options Options, systems []rules.System, keys map[string]bool) *Engine {
+	return &Engine{
+		options:         options,
+		systems:         systems,
+		keys:            keys,
+		plans:           map[schema.GroupKind]*plan{},
+		releases:        map[*rules.Component]rules.Release{},
+		detectionMisses: map[*rules.Component][]cluster.Miss{},
+	}
+}
+
+// look gives the engine its view of the inputs, and of their neighbours if it has any.
+func (e *Engine) look(neighbours cluster.Neighbours) {
+	objects := make([]*unstructured.Unstructured, len(e.inputs))
+	for i, in := range e.inputs {
+		objects[i] = in.object
+	}
+	e.view, e.hasNeighbours = cluster.NewView(e.options.Source, objects, e.options.Replace), neighbours != nil
+	e.view.Borrow(neighbours)
+	for _, in := range e.inputs {
+		if doubt := e.doubtOf(in); doubt.Why != "" {
+			e.view.Doubt(cluster.RefOf(in.object), doubt)
+		}
+	}
+	e.management = e.view
+	if e.options.Management != nil {
+		e.management = e.view.Over(e.options.Management)
+	}
+	e.configureServer()
 }
 
 func inNamespaces(inputs []*manifest.Object, options Options) []*unstructured.Unstructured {
@@ -141,6 +162,9 @@ func inNamespaces(inputs []*manifest.Object, options Options) []*unstructured.Un
 
 // Results evaluates the inputs one at a time, in their order.
 func (e *Engine) Results() iter.Seq[*rules.Result] {
+	if tree := e.newFolderTree(); tree != nil {
+		return e.resultsBySite(tree)
+	}
 	return func(yield func(*rules.Result) bool) {
 		for _, in := range e.inputs {
 			if !yield(e.submit(in)) {

@@ -56,6 +56,8 @@ func wordMisses(pass *rules.Pass, misses []cluster.Miss) rules.Decision {
 
 func describeMiss(pass *rules.Pass, miss cluster.Miss) (what, why, fix string) {
 	switch {
+	case miss.Doubt != cluster.Doubt{}:
+		return miss.Ref.String(), miss.Doubt.Why, miss.Doubt.Fix
 	case miss.Malformed:
 		return miss.Ref.String(), "has a field of the wrong type", "Check that object to see which field, and correct it."
 	case miss.Field != "":

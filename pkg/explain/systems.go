@@ -25,6 +25,7 @@ import (
 func modelled() []rules.System {
 	systems := []rules.System{
 		admission.Versions(),
+		unrenderedSystem(),
 		inputSystem(),
 		workload.System(),
 		policy.Mutating(),

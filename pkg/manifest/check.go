@@ -224,6 +224,7 @@ func (o *Object) warnOfPlaceholders() {
 	for _, field := range fields[:min(len(fields), maxRemarks)] {
 		o.warn(field, printable(field)+" has a placeholder that was not filled in, and is submitted as it stands",
 			"render the file first, with helm template or envsubst")
+		o.Warnings[len(o.Warnings)-1].ofPlaceholder = true
 	}
 }
 

@@ -11,10 +11,9 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 )
 
-// Files expands the values of -f as kubectl does. A directory gives its .yaml, .yml and
-// .json files in byte order, a pattern gives its matches, and "-" is passed through.
-func Files(paths []string, recursive bool) ([]string, []*Error) {
-	f := finder{recursive: recursive}
+// Paths expands the values of -f to files and directories. A pattern gives its matches, and "-" is passed through.
+func Paths(paths []string) ([]string, []*Error) {
+	var f finder
 	for _, path := range paths {
 		switch {
 		case path == "-" && slices.Contains(f.files, "-"):
@@ -31,9 +30,8 @@ func Files(paths []string, recursive bool) ([]string, []*Error) {
 }
 
 type finder struct {
-	recursive bool
-	files     []string
-	errors    []*Error
+	files  []string
+	errors []*Error
 }
 
 func (f *finder) refuse(path, message, fix string) {
@@ -42,51 +40,12 @@ func (f *finder) refuse(path, message, fix string) {
 
 func (f *finder) expand(pattern string) {
 	if _, err := os.Stat(pattern); !errors.Is(err, fs.ErrNotExist) {
-		f.add(pattern)
+		f.files = append(f.files, pattern)
 		return
 	}
 	matches, _ := filepath.Glob(pattern) // A malformed pattern is a path that does not exist.
 	if len(matches) == 0 {
 		f.refuse(pattern, "the path does not exist", "check its spelling and the working directory")
 	}
-	for _, match := range matches {
-		f.add(match)
-	}
-}
-
-func (f *finder) add(path string) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		f.errors = append(f.errors, pathError(path, err))
-	case !info.IsDir():
-		f.files = append(f.files, path)
-	default:
-		before := len(f.files) + len(f.errors)
-		if f.walk(path); len(f.files)+len(f.errors) > before {
-			return
-		}
-		fix := "name the files, or add -R to look in its subdirectories"
-		if f.recursive {
-			fix = "name the files, if they have other extensions"
-		}
-		f.refuse(path, "the directory has no .yaml, .yml or .json file", fix)
-	}
-}
-
-// walk does not follow links to directories below the one that was named.
-func (f *finder) walk(directory string) {
-	entries, err := os.ReadDir(directory)
-	if err != nil {
-		f.errors = append(f.errors, pathError(directory, err))
-	}
-	for _, entry := range entries {
-		path := filepath.Join(directory, entry.Name())
-		switch {
-		case entry.IsDir() && f.recursive:
-			f.walk(path)
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)):
-			f.files = append(f.files, path)
-		}
-	}
+	f.files = append(f.files, matches...)
 }

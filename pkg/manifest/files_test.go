@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func TestFiles(t *testing.T) {
+func TestPaths(t *testing.T) {
 	t.Chdir(t.TempDir())
-	tree := fstest.MapFS{"d/link": {Mode: os.ModeSymlink, Data: []byte("../other")}}
-	for name := range strings.FieldsSeq("d/2.yaml d/10.json d/.a.yml d/B.YAML d/notes.txt d/.sub/c.yaml other/e.yaml bare/sub/f.yaml") {
+	tree := fstest.MapFS{}
+	for name := range strings.FieldsSeq("d/2.yaml d/notes.txt other/e.yaml") {
 		tree[name] = &fstest.MapFile{}
 	}
 	if err := os.CopyFS(".", tree); err != nil {
@@ -21,20 +21,16 @@ func TestFiles(t *testing.T) {
 	}
 	for name, tc := range map[string]struct {
 		paths          string
-		recursive      bool
 		files, refusal string
 	}{
-		"directory":         {"d", false, "d/.a.yml d/10.json d/2.yaml", ""},
-		"recursive":         {"d", true, "d/.a.yml d/.sub/c.yaml d/10.json d/2.yaml", ""},
-		"named outright":    {"d/notes.txt - d/link/", false, "d/notes.txt - d/link/e.yaml", ""},
-		"pattern":           {"*/[2e].yaml", false, "d/2.yaml other/e.yaml", ""},
-		"no manifest":       {"bare", false, "", "bare: the directory has no .yaml, .yml or .json file"},
-		"missing":           {"x.yaml d/2.yaml", false, "d/2.yaml", "x.yaml: the path does not exist"},
-		"stdin twice":       {"- -", false, "-", "-: standard input can be read only once"},
-		"URL is not dialed": {"https://example.com/a.yaml", false, "", "https://example.com/a.yaml: URLs are not fetched"},
+		"named outright":    {"d/notes.txt - d", "d/notes.txt - d", ""},
+		"pattern":           {"*/[2e].yaml", "d/2.yaml other/e.yaml", ""},
+		"missing":           {"x.yaml d/2.yaml", "d/2.yaml", "x.yaml: the path does not exist"},
+		"stdin twice":       {"- -", "-", "-: standard input can be read only once"},
+		"URL is not dialed": {"https://example.com/a.yaml", "", "https://example.com/a.yaml: URLs are not fetched"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			files, errs := Files(strings.Fields(tc.paths), tc.recursive)
+			files, errs := Paths(strings.Fields(tc.paths))
 			got := []string{filepath.ToSlash(strings.Join(files, " ")), ""}
 			for _, err := range errs {
 				got[1] += err.Error()

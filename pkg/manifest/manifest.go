@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"runtime"
 	"strconv"
 	"sync"
@@ -39,6 +40,8 @@ type Object struct {
 	Source Source
 	// Warnings name what kubectl would silently drop or override.
 	Warnings []Warning
+	// Found is nil if the object's file was named.
+	Found *Found
 
 	document *document
 	item     int // Counts from 1 among the items of document; 0 if the object is all of it.
@@ -57,6 +60,8 @@ type Warning struct {
 	Field        string
 	Line         int
 	Message, Fix string
+
+	ofPlaceholder bool
 }
 
 // Error is a part of the input that cannot be read. It never holds a Secret's values.
@@ -89,12 +94,22 @@ func Read(name string, r io.Reader) ([]*Object, []*Error) {
 	return all.objects, all.errors
 }
 
+// ReadFile is Read for a path.
+func ReadFile(name string) ([]*Object, []*Error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, []*Error{PathError(name, err)}
+	}
+	defer func() { _ = file.Close() }()
+	return Read(name, file)
+}
+
 // readText returns the content of r as UTF-8. Invalid bytes stay, for their document to report.
 func readText(name string, r io.Reader) ([]byte, *Error) {
 	decoded := transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
 	text, err := readAll(decoded, sizeOf(r))
 	if err != nil {
-		return nil, pathError(name, err)
+		return nil, PathError(name, err)
 	}
 	if bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0 {
 		return nil, &Error{
@@ -125,7 +140,8 @@ func readAll(r io.Reader, size int64) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-func pathError(name string, err error) *Error {
+// PathError is the error for a file or directory that cannot be read.
+func PathError(name string, err error) *Error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}

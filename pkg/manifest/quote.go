@@ -42,6 +42,9 @@ func (d *document) sourceLine(number int) (line []byte) {
 		}
 		line, rest = cutLine(rest)
 	}
+	if d.shielded {
+		return []byte(unshield(string(line)))
+	}
 	return line
 }
 

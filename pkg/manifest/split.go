@@ -23,6 +23,7 @@ type document struct {
 	remnant    bool      // Follows a bad separator, which explains any fault in it.
 	nearSecret bool      // The file mentions a Secret, of which this may be a stray part.
 	secret     bool      // Holds a Secret.
+	shielded   bool      // Its placeholders are spelled so that they parse.
 	unreadFrom int       // The line from which kubectl ignores the text, or 0.
 
 	mutex  sync.Mutex

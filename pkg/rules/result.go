@@ -21,9 +21,11 @@ const (
 
 // Result is all that was decided about one object.
 type Result struct {
-	Subject   Subject          `json:"subject"`
-	Source    *manifest.Source `json:"source,omitempty"`
-	Operation Operation        `json:"operation"`
+	Subject Subject          `json:"subject"`
+	Source  *manifest.Source `json:"source,omitempty"`
+	// Kustomization is the directory that a walk built the object from.
+	Kustomization string    `json:"kustomization,omitempty"`
+	Operation     Operation `json:"operation"`
 	// Template is where a derived object is described in the input object.
 	Template string `json:"template,omitempty"`
 	// Count is the number of pods that a derived pod stands for, where that is known.

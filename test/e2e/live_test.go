@@ -134,7 +134,7 @@ func mergesLikeApply(t *testing.T, c *controlPlane) {
 		"deployment/merge": {
 			first: `{apiVersion: apps/v1, kind: Deployment, metadata: {name: merge, namespace: ml, labels: {goes: x}}, spec: {selector: {matchLabels: {a: b}},
 				template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: "i:1", env: [{name: GOES, value: x}]}]}}}}`,
-			patch: `--type=strategic -p {"spec":{"replicas":6,"template":{"spec":{"containers":[{"name":"c","env":[{"name":"STAYS","value":"x"}]}]}}}}`,
+			patch: `--type=strategic -p {"spec":{"replicas":6,"template":{"spec":{"containers":[{"name":"c","env":[{"name":"STAYS"}]}]}}}}`,
 			second: `{apiVersion: apps/v1, kind: Deployment, metadata: {name: merge, namespace: ml, labels: {comes: x}}, spec: {selector: {matchLabels: {a: b}},
 				template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: "i:2", env: [{name: COMES, value: x}]}]}}}}`,
 		},

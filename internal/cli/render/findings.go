@@ -33,6 +33,9 @@ func findingsOf(root *rules.Result) (found []finding) {
 			if result != root {
 				f.about += ", its " + result.Subject.Kind
 			}
+			if root.Kustomization != "" {
+				f.about += ", as built in " + root.Kustomization
+			}
 			if root.Source != nil {
 				f.source = manifest.Source{File: root.Source.File, Line: decision.Line}
 			}
@@ -78,11 +81,16 @@ func worstFirst(found []finding) {
 type tally struct {
 	objects, withoutRules int
 	byOutcome             map[rules.Outcome]int
+	shared
 }
 
 func (t *tally) add(result *rules.Result) []finding {
-	found := findingsOf(result)
-	if t.objects++; len(result.Checked)+len(found) == 0 {
+	found := t.fresh(result)
+	// A result without an API version stands for a file or a build that was not read.
+	if result.Subject.APIVersion != "" {
+		t.objects++
+	}
+	if len(result.Checked)+len(found) == 0 {
 		t.withoutRules++
 	}
 	if t.byOutcome == nil {
@@ -111,34 +119,67 @@ func (t *tally) sentence(ending Ending) string {
 	if len(inFiles) < len(ending.Errors) {
 		counts = append(counts, "but the cluster failed to answer")
 	}
-	return fmt.Sprintf("Checked %s (%d to which no rule applies): %s.", phrase.Count(t.objects, "object"), t.withoutRules, strings.Join(counts, ", "))
+	return fmt.Sprintf("Checked %s (%d to which no rule applies)%s: %s.", phrase.Count(t.objects, "object"), t.withoutRules, walkClauses(ending.Walked), strings.Join(counts, ", "))
+}
+
+// FindingsOptions tune the text of check.
+type FindingsOptions struct {
+	// Fold prints alike findings once, with a count. All lists what a walk skipped.
+	Fold, All bool
 }
 
 // Findings prints only what someone should act on, and then a count.
 type Findings struct {
 	*page
 	tally
+	options FindingsOptions
+	held    []finding
 }
 
 // NewFindings returns the text printer of check.
-func NewFindings(out io.Writer, terminal Terminal) *Findings {
-	return &Findings{page: newPage(out, terminal)}
+func NewFindings(out io.Writer, terminal Terminal, options FindingsOptions) *Findings {
+	return &Findings{page: newPage(out, terminal), options: options}
 }
 
 // Print implements Printer.
 func (p *Findings) Print(result *rules.Result) error {
 	for _, f := range p.add(result) {
-		marker := p.marker(f.Outcome)
-		p.line(0, span{p.bold, f.source.String() + ": "}, span{marker.style, string(f.Outcome)}, span{p.bold, " " + f.Rule}, span{p.plain, ": " + f.about})
-		p.quote(f.Line, f.Quote)
-		p.reasons(f.Decision)
-		p.blank()
+		if p.options.Fold {
+			p.held = append(p.held, f)
+		} else {
+			p.finding(f, nil)
+		}
 	}
 	return nil
 }
 
+func (p *Findings) finding(f finding, alike []finding) {
+	marker := p.marker(f.Outcome)
+	p.line(0, span{p.bold, f.source.String() + ": "}, span{marker.style, string(f.Outcome)}, span{p.bold, " " + f.Rule}, span{p.plain, ": " + f.about})
+	p.quote(f.Line, f.Quote)
+	p.reasons(f.Decision)
+	if len(alike) > 0 {
+		var places []string
+		for _, other := range alike {
+			places = append(places, other.source.String())
+		}
+		p.paragraph(4, span{}, p.faint, fmt.Sprintf("%d more like this, which --all shows: %s.", len(alike), phrase.Few(places)))
+	}
+	p.blank()
+}
+
 // Close implements Printer.
 func (p *Findings) Close(ending Ending) error {
+	for _, group := range fold(p.held) {
+		p.finding(group[0], group[1:])
+	}
+	lines := skippedLines(ending.Walked, p.options.All)
+	for _, line := range lines {
+		p.line(0, span{p.plain, line})
+	}
+	if len(lines) > 0 {
+		p.blank()
+	}
 	p.line(0, span{p.bold, p.sentence(ending)})
 	return nil
 }

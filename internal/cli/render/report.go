@@ -25,6 +25,8 @@ type Ending struct {
 	Notes   []string          `json:"notes,omitempty"`
 	Unread  []explain.Unread  `json:"unread,omitempty"`
 	Errors  []*manifest.Error `json:"errors"`
+	// Walked is nil unless a directory was walked.
+	*Walked
 }
 
 // Remarks writes an ending's notes and errors, for standard error.

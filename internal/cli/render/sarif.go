@@ -26,6 +26,7 @@ type SARIF struct {
 	version string
 	docs    map[string]string
 	found   []finding
+	shared
 }
 
 // NewSARIF returns the printer for code scanning, which describes the rules that it reports.
@@ -39,7 +40,7 @@ func NewSARIF(out io.Writer, version string, all []rules.Rule) *SARIF {
 
 // Print implements Printer.
 func (s *SARIF) Print(result *rules.Result) error {
-	s.found = append(s.found, findingsOf(result)...)
+	s.found = append(s.found, s.fresh(result)...)
 	return nil
 }
 

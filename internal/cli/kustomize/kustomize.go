@@ -1,4 +1,5 @@
-package cli
+// Package kustomize builds a kustomization, with limits that kustomize lacks.
+package kustomize
 
 import (
 	"bytes"
@@ -7,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
@@ -15,11 +15,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/redact"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
 
-// kustomization is one build of a directory. As kustomize's file system, it asks for the origin of each object.
-type kustomization struct {
+// build is one build of a directory. As kustomize's file system, it asks for the origin of each object.
+type build struct {
 	filesys.FileSystem
 	directory string
 	// source is the kustomization's own file, which stands for all that has no other place.
@@ -27,30 +28,54 @@ type kustomization struct {
 	// started is set once that file is read, and originsAdded if its author had not asked for origins.
 	started, originsAdded bool
 	written               map[string][]*manifest.Object
-	kustomizeGuard
+	guard
 }
 
-// kustomize builds a directory as kubectl does, and traces each object to the file that it came from.
-func kustomize(directory string) (in inputs) {
-	k := &kustomization{
+func newBuild(directory string) *build {
+	return &build{
 		FileSystem: filesys.MakeFsOnDisk(), directory: directory,
-		source: manifest.Source{File: directory}, written: map[string][]*manifest.Object{},
+		source: manifest.Source{File: redact.URLs(directory)}, written: map[string][]*manifest.Object{},
 	}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy
-	built, err := krusty.MakeKustomizer(options).Run(k, directory)
+}
+
+// Build builds a directory as kubectl does, and traces each object to the file that it came from.
+func Build(directory string) ([]*manifest.Object, []*manifest.Error) {
+	k := newBuild(directory)
+	objects, faults, err := k.run()
 	if err != nil {
-		return inputs{faults: k.failure(err, k.lastResource(err))}
+		return nil, k.failure(err, k.lastResource(err))
+	}
+	return objects, faults
+}
+
+func (k *build) run() (objects []*manifest.Object, faults []*manifest.Error, err error) {
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified
+	built, err := krusty.MakeKustomizer(options).Run(k, k.directory)
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, item := range built.Resources() {
-		objects, faults := k.read(item)
-		in.objects, in.faults = append(in.objects, objects...), append(in.faults, faults...)
+		read, failed := k.read(item)
+		objects, faults = append(objects, read...), append(faults, failed...)
 	}
-	return in
+	return objects, faults, nil
+}
+
+// readSource reads a file as the build was given it.
+func (k *build) readSource(file string) ([]*manifest.Object, []*manifest.Error) {
+	if !k.offline {
+		return manifest.ReadFile(file)
+	}
+	text, err := k.FileSystem.ReadFile(file)
+	if err != nil {
+		return nil, []*manifest.Error{manifest.PathError(file, err)}
+	}
+	return manifest.ReadFound(file, text)
 }
 
 // ReadFile adds originAnnotations to the first kustomization that is read, which is the directory's own.
-func (k *kustomization) ReadFile(path string) ([]byte, error) {
+func (k *build) ReadFile(path string) ([]byte, error) {
 	text, err := k.FileSystem.ReadFile(path)
 	if err == nil {
 		err = k.admit(render.RepositoryPath(path), text)
@@ -58,10 +83,13 @@ func (k *kustomization) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k.started || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+	if k.offline && !IsNamed(path) {
+		return manifest.Shielded(text), nil
+	}
+	if k.started || !IsNamed(path) {
 		return text, nil
 	}
-	k.started, k.source.File = true, filepath.Join(k.directory, filepath.Base(path))
+	k.started, k.source.File = true, filepath.Join(k.source.File, filepath.Base(path))
 	var settings types.Kustomization
 	if settings.Unmarshal(text) == nil && settings.CheckEmpty() == nil && !slices.Contains(settings.BuildMetadata, types.OriginAnnotations) {
 		k.originsAdded, settings.BuildMetadata = true, append(settings.BuildMetadata, types.OriginAnnotations)
@@ -70,7 +98,7 @@ func (k *kustomization) ReadFile(path string) ([]byte, error) {
 	return text, nil
 }
 
-func (k *kustomization) read(item *resource.Resource) ([]*manifest.Object, []*manifest.Error) {
+func (k *build) read(item *resource.Resource) ([]*manifest.Object, []*manifest.Error) {
 	origin, err := item.GetOrigin()
 	if err == nil && k.originsAdded {
 		err = item.SetOrigin(nil)
@@ -92,7 +120,7 @@ func (k *kustomization) read(item *resource.Resource) ([]*manifest.Object, []*ma
 }
 
 // localFile is "" for a generated object, and for one from a remote base.
-func (k *kustomization) localFile(origin *resource.Origin) string {
+func (k *build) localFile(origin *resource.Origin) string {
 	if origin == nil || origin.Repo != "" || origin.Path == "" {
 		return ""
 	}
@@ -103,13 +131,13 @@ func (k *kustomization) localFile(origin *resource.Origin) string {
 }
 
 // trace gives a line only if just one object of the origin's file can have become the built one.
-func (k *kustomization) trace(built *manifest.Object, file string) *manifest.Object {
+func (k *build) trace(built *manifest.Object, file string) *manifest.Object {
 	untraced := &manifest.Object{Unstructured: built.Unstructured, Source: k.source}
 	if file == "" {
 		return untraced
 	}
 	if _, read := k.written[file]; !read {
-		k.written[file], _ = readFile(file, nil)
+		k.written[file], _ = k.readSource(file)
 	}
 	candidates := slices.DeleteFunc(slices.Clone(k.written[file]), func(written *manifest.Object) bool {
 		// Overlays add prefixes and suffixes to a name.
