@@ -2,7 +2,6 @@
 package ruletest
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -112,14 +111,11 @@ func (c Case) Run(t testing.TB) *rules.Result {
 	return first(t, c.Engine(t))
 }
 
-// Fixed returns the result of the first input once the edits of its own decisions are made.
+// Fixed returns the result of the first input once the edits of its decisions are made.
 func (c Case) Fixed(t testing.TB) *rules.Result {
 	t.Helper()
 	inputs := c.inputs(t)
-	fixed := inputs[0].Unstructured
-	for _, decision := range slices.Backward(c.Run(t).Decisions) {
-		fixed = rules.Apply(fixed, decision.Edits...)
-	}
+	fixed := rules.Apply(inputs[0].Unstructured, c.Run(t).Edits(rules.Note)...)
 	inputs[0] = &manifest.Object{Unstructured: fixed}
 	return first(t, newEngine(t, c.options(t), inputs))
 }

@@ -37,6 +37,9 @@ func (v *View) expect(answered bool, ref Ref) {
 	}
 }
 
+// Malformed records that an object which was looked up has a field of the wrong type.
+func (v *View) Malformed(ref Ref) { v.journal.add(Miss{Ref: ref, Malformed: true, view: v}) }
+
 // Watch returns the misses of the lookups that look makes. They reach no outer Watch,
 // so the caller answers for them: it reports them, or passes them to Depend.
 func (v *View) Watch(look func()) (misses []Miss) {

@@ -38,7 +38,7 @@ func GetAs[T any](view *View, ref Ref) (*T, Presence) {
 	}
 	typed := Typed[T](view, object)
 	if typed == nil {
-		view.journal.add(Miss{Ref: ref, Malformed: true, view: view})
+		view.Malformed(ref)
 		return nil, Unknown
 	}
 	return typed, Found
@@ -50,7 +50,7 @@ func ListAs[T any](view *View, query Query) (all []*T, complete bool) {
 	for _, object := range objects {
 		typed := Typed[T](view, object)
 		if typed == nil {
-			view.journal.add(Miss{Ref: RefOf(object), Malformed: true, view: view})
+			view.Malformed(RefOf(object))
 			complete = false
 			continue
 		}

@@ -4,32 +4,42 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-// derive evaluates what follows from an object: its stored pods if it has any, else what its controller would make.
+// derive admits what follows from an object: its stored pods if it has any, else what its controller would make.
 func (r *run) derive(parent *rules.Pass) {
 	result := parent.Result
 	if parent.Operation == rules.Stored && parent.Kind != kinds.Pod && len(parent.Derived)+len(parent.PodSets) > 0 {
-		pods, _ := parent.Owned(parent.Object, kinds.Pod)
+		var pods []*unstructured.Unstructured
+		r.missed = append(r.missed, parent.Cluster.Watch(func() { pods, _ = parent.Owned(parent.Object, kinds.Pod) })...)
 		for _, pod := range pods {
 			pass := r.newPass(rules.Stored, pod)
 			pass.Parent, pass.Trial = parent, parent.Trial
-			result.Derived = append(result.Derived, r.evaluate(pass))
+			r.admit(pass)
+			result.Derived = append(result.Derived, pass.Result)
 		}
 	}
 	running := len(result.Derived) > 0
 	for _, derived := range parent.Derived {
-		if r.derived++; r.derived > rules.MaxDerived {
+		r.derived++
+		if r.derived > rules.MaxDerived {
 			r.refuseMore(parent)
 			return
 		}
+		listed := len(r.passes)
+		child := r.childPass(parent, derived, running)
+		r.admit(child)
 		// Beside stored pods, a new one matters only if it cannot be created.
-		if child := r.evaluate(r.childPass(parent, derived, running)); !running || child.Has(rules.Deny) {
-			result.Derived = append(result.Derived, child)
+		if running && !child.Result.Has(rules.Deny) {
+			r.passes = r.passes[:listed]
+			continue
 		}
+		result.Derived = append(result.Derived, child.Result)
 	}
 }
 

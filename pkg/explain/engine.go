@@ -5,7 +5,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +54,11 @@ type Engine struct {
 	releases map[*rules.Component]rules.Release
 	// detectionMisses are the failed lookups for want of which a release is not known.
 	detectionMisses map[*rules.Component][]cluster.Miss
-	notes           []note
+	// heldAssumptions takes the assumptions in place of notes, while it is set.
+	heldAssumptions *[]string
+	// lastSharers are the evaluations of the input at hand that have shares.
+	lastSharers []sharer
+	notes       []note
 }
 
 type input struct {
@@ -158,20 +161,6 @@ func inNamespaces(inputs []*manifest.Object, options Options) []*unstructured.Un
 		}
 	}
 	return objects
-}
-
-// Results evaluates the inputs one at a time, in their order.
-func (e *Engine) Results() iter.Seq[*rules.Result] {
-	if tree := e.newFolderTree(); tree != nil {
-		return e.resultsBySite(tree)
-	}
-	return func(yield func(*rules.Result) bool) {
-		for _, in := range e.inputs {
-			if !yield(e.submit(in)) {
-				return
-			}
-		}
-	}
 }
 
 // judge evaluates one request for an input. mergeError says why the real request may be another.

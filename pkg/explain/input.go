@@ -16,7 +16,7 @@ import (
 
 const limitRule = "input/limit"
 
-// inputSystem holds the rules about the input itself, which need more of the engine than a Pass shows.
+// inputSystem holds the rules about the input itself.
 func inputSystem() rules.System {
 	return rules.System{Keys: []string{ignoreAnnotation}, Rules: []rules.Rule{{
 		ID: "input/lossy-file", Stage: rules.Decode, Run: onInput(lossyFile),
@@ -43,12 +43,12 @@ func inputSystem() rules.System {
 	}}}
 }
 
-func onInput(check func(*run, *rules.Pass) []rules.Decision) func(*rules.Pass) []rules.Decision {
+func onInput(check func(*rules.Pass) []rules.Decision) func(*rules.Pass) []rules.Decision {
 	return func(pass *rules.Pass) []rules.Decision {
-		if r := pass.Evaluator.(*run); r.file != nil && pass.Parent == nil {
-			return check(r, pass)
+		if file, _ := pass.Input(); file == nil || pass.Parent != nil {
+			return nil
 		}
-		return nil
+		return check(pass)
 	}
 }
 
@@ -59,8 +59,9 @@ func sentence(text string) string {
 	return text + "."
 }
 
-func lossyFile(r *run, _ *rules.Pass) (decisions []rules.Decision) {
-	for _, warning := range r.file.Warnings {
+func lossyFile(pass *rules.Pass) (decisions []rules.Decision) {
+	file, _ := pass.Input()
+	for _, warning := range file.Warnings {
 		decisions = append(decisions, rules.Decision{
 			Outcome: rules.Warn, Field: warning.Field, Line: warning.Line, Summary: sentence(warning.Message), Fix: sentence(phrase.Capital(warning.Fix)),
 		})
@@ -68,7 +69,7 @@ func lossyFile(r *run, _ *rules.Pass) (decisions []rules.Decision) {
 	return decisions
 }
 
-func duplicate(_ *run, pass *rules.Pass) []rules.Decision {
+func duplicate(pass *rules.Pass) []rules.Decision {
 	if !pass.Cluster.Ambiguous(cluster.RefOf(pass.Written)) {
 		return nil
 	}
@@ -79,8 +80,8 @@ func duplicate(_ *run, pass *rules.Pass) []rules.Decision {
 	}}
 }
 
-func notInstalled(r *run, pass *rules.Pass) []rules.Decision {
-	for _, system := range r.engine.systems {
+func notInstalled(pass *rules.Pass) []rules.Decision {
+	for _, system := range pass.Systems() {
 		component := system.Component
 		if component == nil || !slices.Contains(component.Groups, pass.Kind.Group) {
 			continue
@@ -109,7 +110,7 @@ func notInstalled(r *run, pass *rules.Pass) []rules.Decision {
 }
 
 func unreadLabels(pass *rules.Pass) (decisions []rules.Decision) {
-	for _, system := range pass.Evaluator.(*run).engine.systems {
+	for _, system := range pass.Systems() {
 		if system.Component == nil || pass.Release(system.Component).Name != rules.None {
 			continue
 		}
@@ -125,14 +126,15 @@ func unreadLabels(pass *rules.Pass) (decisions []rules.Decision) {
 	return decisions
 }
 
-func applied(r *run, pass *rules.Pass) []rules.Decision {
-	if doubt, ok := errors.AsType[*unrecordedApply](r.mergeError); ok {
+func applied(pass *rules.Pass) []rules.Decision {
+	_, mergeError := pass.Input()
+	if doubt, ok := errors.AsType[*unrecordedApply](mergeError); ok {
 		return []rules.Decision{doubt.decision()}
 	}
-	if r.mergeError != nil {
+	if mergeError != nil {
 		return []rules.Decision{{
 			Outcome: rules.Unknown,
-			Summary: fmt.Sprintf("What kubectl apply would send is not known, because of a fault in %v.", r.mergeError),
+			Summary: fmt.Sprintf("What kubectl apply would send is not known, because of a fault in %v.", mergeError),
 			Fix:     "Mend the list that the message names, or pass --replace to judge the file as it stands.",
 		}}
 	}

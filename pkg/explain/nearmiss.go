@@ -14,6 +14,7 @@ import (
 )
 
 type (
+	knownKeys    struct{}
 	nearMissKey  string
 	nearMissKind schema.GroupKind
 )
@@ -42,7 +43,7 @@ func nearMisses(pass *rules.Pass) (decisions []rules.Decision) {
 
 func meantKey(pass *rules.Pass, key string) string {
 	return rules.Memo(pass, nearMissKey(key), func() string {
-		known := pass.Evaluator.(*run).engine.keys
+		known := rules.Memo(pass, knownKeys{}, func() map[string]bool { return keysOf(pass.Systems()) })
 		if meant, near := suggest.Close(key, slices.Sorted(maps.Keys(known))); near && !known[key] {
 			return meant
 		}
@@ -56,7 +57,7 @@ func nearKind(pass *rules.Pass) []rules.Decision {
 	if len(pass.Result.Checked) > 0 || pass.Operation == rules.Stored || pass.Cluster.Served(written) != cluster.Unknown {
 		return nil
 	}
-	meant := rules.Memo(pass, nearMissKind(pass.Kind), func() schema.GroupKind { return meantKind(pass.Evaluator.(*run).engine.systems, pass.Kind) })
+	meant := rules.Memo(pass, nearMissKind(pass.Kind), func() schema.GroupKind { return meantKind(pass.Systems(), pass.Kind) })
 	if meant.Empty() {
 		return nil
 	}
@@ -97,7 +98,7 @@ func meantKind(systems []rules.System, written schema.GroupKind) schema.GroupKin
 
 func unknownIgnores(pass *rules.Pass) (decisions []rules.Decision) {
 	for _, id := range ignoredBy(pass) {
-		if ids := ruleIDs(pass.Evaluator.(*run).engine.systems); !slices.Contains(ids, id) {
+		if ids := ruleIDs(pass.Systems()); !slices.Contains(ids, id) {
 			nearest, _ := suggest.Nearest(id, ids)
 			decisions = append(decisions, rules.Decision{
 				Outcome: rules.Warn, Field: rules.AnnotationField(ignoreAnnotation),
@@ -107,4 +108,14 @@ func unknownIgnores(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
+}
+
+func keysOf(systems []rules.System) map[string]bool {
+	keys := map[string]bool{}
+	for _, system := range systems {
+		for _, key := range system.Keys {
+			keys[key] = true
+		}
+	}
+	return keys
 }

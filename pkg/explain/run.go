@@ -7,56 +7,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
-
-// ignoreAnnotation lists the rules whose warnings one object does without.
-const ignoreAnnotation = "gpupolicy/ignore"
-
-// plan is the rules that apply to one kind, by stage.
-type plan struct {
-	stages  [rules.Scale + 1][]step
-	checked []string
-}
-
-type step struct {
-	*rules.Rule
-	by string
-}
-
-func (e *Engine) plan(kind schema.GroupKind) *plan {
-	if known := e.plans[kind]; known != nil {
-		return known
-	}
-	made := &plan{}
-	for _, system := range e.systems {
-		for i := range system.Rules {
-			rule := &system.Rules[i]
-			if len(rule.Kinds) > 0 && !slices.Contains(rule.Kinds, kind) {
-				continue
-			}
-			by := ""
-			if system.Component != nil {
-				if e.release(system.Component).Name == rules.None {
-					continue
-				}
-				by = e.named(system.Component)
-			}
-			made.stages[rule.Stage] = append(made.stages[rule.Stage], step{rule, by})
-			if checker := cmp.Or(by, "Kubernetes"); len(rule.Kinds) > 0 && !slices.Contains(made.checked, checker) {
-				made.checked = append(made.checked, checker)
-			}
-		}
-	}
-	e.plans[kind] = made
-	return made
-}
 
 // run is the evaluation of one subject and all that derives from it. Rules see it as their Evaluator.
 type run struct {
@@ -65,35 +23,19 @@ type run struct {
 	file       *manifest.Object
 	mergeError error
 	derived    int
+	// passes are those of the results that are listed, each after all that derive from it.
+	passes []*rules.Pass
+	// through are the passes that got through admission.
+	through map[*rules.Pass]bool
 	// missed are the failed lookups that no decision has named yet, and named those that one has.
 	missed, named []cluster.Miss
+	// running is the rule that is running.
+	running *rules.Rule
+	shares  []share
 }
 
-func (e *Engine) newRun(file *manifest.Object) *run { return &run{engine: e, file: file} }
-
-func (r *run) Release(component *rules.Component) rules.Release { return r.engine.release(component) }
-func (r *run) Named(component *rules.Component) string          { return r.engine.named(component) }
-func (r *run) Has(trait *rules.Trait) bool                      { return r.engine.has(trait) }
-func (r *run) Assume(sentence string)                           { r.engine.note(sentence, sentence) }
-
-func (r *run) Remember(key any, compute func() any) any {
-	return cluster.Memo(r.engine.view, key, compute)
-}
-
-// noWorkload describes every kind that no table has.
-var noWorkload = &workloads.Kind{PodSets: func(*unstructured.Unstructured) []workloads.PodSet { return nil }}
-
-func (r *run) KindOf(object *unstructured.Unstructured) *workloads.Kind {
-	return cmp.Or(describe(r.engine.systems, object.GroupVersionKind().GroupKind()), noWorkload)
-}
-
-func (r *run) Try(object, old *unstructured.Unstructured) *rules.Result {
-	trial := r.engine.newRun(nil)
-	pass := trial.newPass(rules.Create, object)
-	if pass.Trial = true; old != nil {
-		pass.Operation, pass.Old = rules.Update, old
-	}
-	return trial.evaluate(pass)
+func (e *Engine) newRun(file *manifest.Object) *run {
+	return &run{engine: e, file: file, through: map[*rules.Pass]bool{}}
 }
 
 func (r *run) newPass(operation rules.Operation, object *unstructured.Unstructured) *rules.Pass {
@@ -104,49 +46,101 @@ func (r *run) newPass(operation rules.Operation, object *unstructured.Unstructur
 	}
 }
 
-func (r *run) evaluate(pass *rules.Pass) *rules.Result {
-	result, plan := pass.Result, r.engine.plan(pass.Kind)
-	result.Operation, result.Verdict, result.Checked = pass.Operation, rules.Admitted, plan.checked
-	if r.runStages(pass, plan) {
-		r.reportMisses(pass)
+// evaluate has two phases. First the whole tree is admitted, and then its pods are scheduled together.
+func (r *run) evaluate(root *rules.Pass) *rules.Result {
+	r.admit(root)
+	r.place(root)
+	r.reportMisses(root)
+	settleCauses(root.Result)
+	for _, pass := range r.passes {
+		r.applyPolicy(pass)
+		aimEdits(pass)
+		r.locate(pass)
+		summarize(pass.Result)
+	}
+	r.lookBehind(root)
+	r.engine.keepShares(r, root.Result)
+	return root.Result
+}
+
+// admit takes an object through the stages up to Derive, and then all that derives from it.
+func (r *run) admit(pass *rules.Pass) {
+	result := pass.Result
+	result.Operation, result.Verdict, result.Checked = pass.Operation, rules.Admitted, r.engine.plan(pass.Kind).checked
+	r.through[pass] = r.admissionStages(pass)
+	if r.through[pass] {
 		r.derive(pass)
 	}
-	r.missed = nil
 	result.Object = pass.Object.Object
 	if strings.EqualFold(pass.Kind.Kind, kinds.Secret.Kind) {
 		result.Object, result.Before = manifest.Masked(result.Object), manifest.Masked(result.Before)
 	}
-	r.locate(pass)
-	summarize(result)
-	return result
+	r.passes = append(r.passes, pass)
 }
 
-// runStages reports whether the object got through all of them.
-func (r *run) runStages(pass *rules.Pass, plan *plan) bool {
-	result := pass.Result
-	for stage, steps := range plan.stages {
-		stage := rules.Stage(stage)
-		if stage == rules.Queue {
-			pass.PodSets = pass.PodSetsOf(pass.Object)
-		}
-		for _, step := range steps {
-			if malformed := r.apply(pass, step); malformed && stage == rules.Decode {
-				result.Verdict = verdict(pass)
-				return false
-			}
-		}
-		if stage == rules.Validate {
+// admissionStages reports whether the object got through all of them.
+func (r *run) admissionStages(pass *rules.Pass) bool {
+	result, earlier := pass.Result, r.missed
+	r.missed = nil
+	defer func() { r.missed = append(earlier, r.missed...) }()
+	for _, step := range r.engine.plan(pass.Kind).stages[rules.Decode] {
+		if malformed := r.apply(pass, step); malformed {
 			result.Verdict = verdict(pass)
-			if r.reportMisses(pass) && result.Verdict == rules.Admitted && pass.Operation != rules.Stored {
-				result.Verdict = rules.Undecided
-			}
+			return false
 		}
-		if stage >= rules.Validate && hasOwn(result, rules.Deny) {
+	}
+	pass.Decoded = true
+	r.runStage(pass, rules.Mutate)
+	r.runStage(pass, rules.Validate)
+	result.Verdict = verdict(pass)
+	if result.Verdict == rules.Denied {
+		// Nothing that was not read could admit it.
+		r.missed = nil
+		return false
+	}
+	if r.reportMisses(pass) {
+		result.Verdict = rules.Undecided
+	}
+	pass.PodSets = pass.PodSetsOf(pass.Object)
+	for _, stage := range []rules.Stage{rules.Queue, rules.Derive} {
+		r.runStage(pass, stage)
+		if hasOwn(result, rules.Deny) {
 			result.Verdict = rules.Denied
 			return false
 		}
 	}
 	return true
+}
+
+// place schedules all the pods in one call. The rules then word that, for each object after those that derive from it.
+func (r *run) place(root *rules.Pass) {
+	pods := slices.DeleteFunc(slices.Clone(r.passes), func(pass *rules.Pass) bool { return pass.Kind != kinds.Pod })
+	schedule := &rules.Schedule{}
+	if len(pods) > 0 && r.through[root] {
+		// Each pod's own rules say when the nodes are not in view.
+		state := cluster.Optional(root.Cluster, root.Scheduler)
+		defer state.Mark()()
+		r.apply(root, step{Rule: &rules.Rule{ID: limitRule, Stage: rules.Place, Run: func(*rules.Pass) []rules.Decision {
+			schedule = demand.Schedule(root, pods)
+			return nil
+		}}})
+	}
+	for _, pass := range r.passes {
+		pass.Schedule = schedule
+	}
+	for _, stage := range []rules.Stage{rules.Place, rules.Scale} {
+		for _, pass := range r.passes {
+			if r.through[pass] {
+				r.runStage(pass, stage)
+			}
+		}
+	}
+}
+
+func (r *run) runStage(pass *rules.Pass, stage rules.Stage) {
+	for _, step := range r.engine.plan(pass.Kind).stages[stage] {
+		r.apply(pass, step)
+	}
 }
 
 func hasOwn(result *rules.Result, outcome rules.Outcome) bool {
@@ -168,6 +162,7 @@ func verdict(pass *rules.Pass) rules.Verdict {
 // apply runs one rule and records its decisions. It reports whether the rule itself denied or could not tell.
 func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
 	var decisions []rules.Decision
+	r.running = step.Rule
 	misses := pass.Cluster.Watch(func() { decisions = guarded(step.Rule, pass) })
 	// A rule that answers unknown has said what it lacks.
 	if slices.ContainsFunc(decisions, func(d rules.Decision) bool { return d.Outcome == rules.Unknown }) {
@@ -179,7 +174,10 @@ func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
 		refused = refused || decision.Outcome == rules.Deny || decision.Outcome == rules.Unknown
 		decision.Rule, decision.By = cmp.Or(decision.Rule, step.ID), cmp.Or(decision.By, step.by)
 		decision.ModelsCRD = step.ModelsCRD && decision.Outcome == rules.Deny
-		r.record(pass, decision)
+		if step.Stage < rules.Place {
+			decision = r.engine.tightened(pass, decision)
+		}
+		pass.Result.Decisions = append(pass.Result.Decisions, forStored(pass, decision))
 	}
 	return refused
 }
@@ -198,32 +196,13 @@ func guarded(rule *rules.Rule, pass *rules.Pass) (decisions []rules.Decision) {
 	return rule.Run(pass)
 }
 
-func (r *run) record(pass *rules.Pass, decision rules.Decision) {
-	switch stored := pass.Operation == rules.Stored; {
-	case decision.Outcome == rules.Deny && stored:
-		decision.Outcome, decision.Headline = rules.Warn, "cannot be updated as it is: "+clause(decision.Summary)
-		decision.Summary = "An update would be refused: " + lowered(decision.Summary)
-	case decision.Outcome == rules.Warn && !stored && slices.Contains(r.engine.options.Deny, decision.Rule):
-		decision.Outcome, decision.Headline = rules.Deny, "is denied by --deny "+decision.Rule+": "+clause(decision.Summary)
-		decision.Fix = cmp.Or(decision.Fix, "Run without --deny "+decision.Rule+".")
+// forStored makes a denial a warning about the next update.
+func forStored(pass *rules.Pass, decision rules.Decision) rules.Decision {
+	if decision.Outcome == rules.Deny && pass.Operation == rules.Stored {
+		decision.Outcome, decision.Headline = rules.Warn, "cannot be updated as it is: "+phrase.FirstSentence(decision.Summary)
+		decision.Summary = "An update would be refused: " + decision.Summary
 	}
-	if decision.Outcome != rules.Warn || !r.ignored(pass, decision.Rule) {
-		pass.Result.Decisions = append(pass.Result.Decisions, decision)
-	}
-}
-
-func (r *run) ignored(pass *rules.Pass, id string) bool {
-	for ; pass != nil; pass = pass.Parent {
-		if slices.Contains(ignoredBy(pass), id) {
-			return true
-		}
-	}
-	return slices.Contains(r.engine.options.Ignore, id)
-}
-
-func ignoredBy(pass *rules.Pass) []string {
-	listed, _ := pass.Annotation(ignoreAnnotation)
-	return strings.Fields(strings.ReplaceAll(listed, ",", " "))
+	return decision
 }
 
 // locate points the decisions into the user's file.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -51,6 +50,7 @@ func claim(result *rules.Result, decision *rules.Decision) int {
 func summarize(result *rules.Result) {
 	var holder *rules.Result
 	strongest := noClaim
+	result.Lead = nil
 	for candidate := range result.All() {
 		for i := range candidate.Decisions {
 			decision := &candidate.Decisions[i]
@@ -58,9 +58,7 @@ func summarize(result *rules.Result) {
 			if result.Operation == rules.Stored && holder == result && candidate != result && strongest == claimLeads {
 				continue // What holds a stored object now comes before the denial of a pod that it might make.
 			}
-			sameLevel := strength == strongest && strength != noClaim
-			if strength > strongest || (sameLevel && candidate == holder && strength == claimLeads) ||
-				(sameLevel && strength == claimChange && result.Lead.Headline == "" && decision.Headline != "") {
+			if strength > strongest || (strength == strongest && breaksTie(strength, decision, result.Lead, candidate == holder)) {
 				strongest, holder, result.Lead = strength, candidate, decision
 			}
 		}
@@ -80,21 +78,34 @@ func summarize(result *rules.Result) {
 	}
 }
 
+// breaksTie reports whether a later decision takes the first line from an earlier one with the same claim.
+func breaksTie(strength int, later, earlier *rules.Decision, sameObject bool) bool {
+	switch strength {
+	case claimLeads:
+		return sameObject
+	case claimBlock:
+		return causes[later.Cause].rank > causes[earlier.Cause].rank
+	case claimChange:
+		return earlier.Headline == "" && later.Headline != ""
+	}
+	return false
+}
+
 func headline(holder *rules.Result, decision *rules.Decision) string {
 	switch {
 	case decision.Headline != "":
 		return decision.Headline
 	case decision.Outcome == rules.Deny:
 		if faults := count(holder, rules.Deny); faults > 1 {
-			return fmt.Sprintf("is denied for %d faults, the first: %s", faults, clause(decision.Summary))
+			return fmt.Sprintf("is denied for %d faults, the first: %s", faults, phrase.FirstSentence(decision.Summary))
 		}
-		return "is denied: " + clause(decision.Summary)
+		return "is denied: " + phrase.FirstSentence(decision.Summary)
 	case decision.Outcome == rules.Block:
-		return "will not run: " + clause(decision.Summary)
+		return "will not run: " + phrase.FirstSentence(decision.Summary)
 	case decision.Outcome == rules.Unknown:
-		return "cannot be judged: " + clause(decision.Summary)
+		return "cannot be judged: " + phrase.FirstSentence(decision.Summary)
 	}
-	return "is admitted: " + clause(decision.Summary)
+	return "is admitted: " + phrase.FirstSentence(decision.Summary)
 }
 
 // addedRequirements keeps a healthy pod's one line from hiding that part of its affinity is not its author's.
@@ -190,27 +201,3 @@ func findingCount(result *rules.Result) string {
 	}
 	return ", with " + phrase.And(parts)
 }
-
-// clause makes a summary's first sentence fit after a colon.
-func clause(summary string) string {
-	first, _, _ := strings.Cut(summary, ". ")
-	return lowered(strings.TrimSuffix(first, "."))
-}
-
-// lowered starts a sentence with a small letter, unless it starts with a name.
-func lowered(sentence string) string {
-	word, _, _ := strings.Cut(sentence, " ")
-	if commonWords[word] {
-		return strings.ToLower(word) + sentence[len(word):]
-	}
-	return sentence
-}
-
-var commonWords = func() map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`A All An Annotation Applying Both Claim Clique Container Each Every It Its Label More No None
-		Nothing One Only Several Some That The Their There These This Toleration Taint Two Volume What Whether Which With Without Worker`) {
-		words[word] = true
-	}
-	return words
-}()

@@ -18,6 +18,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kueue"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/policy"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/status"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/workload"
 )
 
@@ -34,6 +35,7 @@ func modelled() []rules.System {
 		kueue.System(),
 		admission.System(),
 		placement.System(),
+		status.System(),
 		grove.System(),
 		nvlink.System(),
 		clusterapi.System(),
@@ -48,7 +50,10 @@ func Rules() []rules.Rule {
 	var all []rules.Rule
 	for _, system := range modelled() {
 		for _, rule := range system.Rules {
-			all = append(all, rule.Listed()...)
+			// A rule that goes on in a later stage is listed once.
+			if !slices.ContainsFunc(all, func(other rules.Rule) bool { return other.ID == rule.ID }) {
+				all = append(all, rule.Listed()...)
+			}
 		}
 	}
 	return all

@@ -29,8 +29,9 @@ func unrenderedSystem() rules.System {
 }
 
 // notChecked is the first rule to see an input, so it also names the subject as its file does.
-func notChecked(r *run, pass *rules.Pass) []rules.Decision {
-	found := r.file.Found
+func notChecked(pass *rules.Pass) []rules.Decision {
+	file, _ := pass.Input()
+	found := file.Found
 	if found == nil {
 		return nil
 	}
@@ -52,8 +53,9 @@ func placeholdersOf(file *manifest.Object) []manifest.Placeholder {
 	return slices.DeleteFunc(slices.Clone(file.Found.Placeholders), func(p manifest.Placeholder) bool { return p.Literal })
 }
 
-func unfilled(r *run, _ *rules.Pass) []rules.Decision {
-	if placeholders := placeholdersOf(r.file); len(placeholders) > 0 {
+func unfilled(pass *rules.Pass) []rules.Decision {
+	file, _ := pass.Input()
+	if placeholders := placeholdersOf(file); len(placeholders) > 0 {
 		return []rules.Decision{notFilledIn(placeholders...)}
 	}
 	return nil
@@ -77,7 +79,7 @@ func allowingForPlaceholders(systems []rules.System) []rules.System {
 		for j, rule := range systems[i].Rules {
 			systems[i].Rules[j].Run = func(pass *rules.Pass) []rules.Decision {
 				decisions := rule.Run(pass)
-				if file := pass.Evaluator.(*run).file; file != nil && len(decisions) > 0 && rule.ID != placeholderRule {
+				if file, _ := pass.Input(); file != nil && len(decisions) > 0 && rule.ID != placeholderRule {
 					return allowFor(file, pass, decisions)
 				}
 				return decisions
@@ -151,7 +153,7 @@ func mayCause(p manifest.Placeholder, field string, decision rules.Decision, pas
 	return p.Untyped && len(parent) > 1 && slices.Equal(of, parent)
 }
 
-func emptyLimits(_ *run, pass *rules.Pass) (decisions []rules.Decision) {
+func emptyLimits(pass *rules.Pass) (decisions []rules.Decision) {
 	if !hasNull(pass.Written.Object["spec"]) {
 		return nil
 	}

@@ -141,7 +141,7 @@ func (d *Difference) answer() string {
 	subject, first := d.Upgraded.Subject, d.Changes[0]
 	switch {
 	case d.Upgraded.Verdict == rules.Denied && d.Today.Verdict != rules.Denied && d.Upgraded.Operation == rules.Update:
-		return fmt.Sprintf("%s can no longer be updated: %s", subject, clause(d.Upgraded.Lead.Summary))
+		return fmt.Sprintf("%s can no longer be updated: %s", subject, phrase.FirstSentence(d.Upgraded.Lead.Summary))
 	case d.Today.Verdict == rules.Denied && d.Upgraded.Verdict == rules.Admitted:
 		return fmt.Sprintf("%s is no longer denied", subject)
 	case slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Type == FindingAdded && c.Decision == d.Upgraded.Lead }):
@@ -158,7 +158,7 @@ func (d *Difference) answer() string {
 	}
 	switch {
 	case first.Type == FindingAdded:
-		return fmt.Sprintf("%s has a new finding: %s", subject, clause(first.Decision.Summary))
+		return fmt.Sprintf("%s has a new finding: %s", subject, phrase.FirstSentence(first.Decision.Summary))
 	case first.Type == FindingGone:
 		return fmt.Sprintf("%s is rid of the finding %s", subject, first.Decision.Rule)
 	case first.Subject == subject:

@@ -11,6 +11,8 @@ const (
 	Reported
 	// Gated: a scheduling gate keeps the pod from the scheduler.
 	Gated
+	// Shortfall: some of a workload's pods get a node, and others do not.
+	Shortfall
 	// Busy: nodes would fit, but other pods hold what the pod needs.
 	Busy
 	// NoNode: no node fits, whoever leaves.
@@ -23,4 +25,18 @@ const (
 	Queued
 	// NotStarted: it has a node, but its containers do not run.
 	NotStarted
+
+	// The rest say what becomes of pods that lack a node.
+
+	// Preempts: they get one by evicting other pods.
+	Preempts
+	// NodeComes: an autoscaler adds the nodes that they need.
+	NodeComes
+	// NodeMayCome: an autoscaler may add them, and whether it does is not known.
+	NodeMayCome
+	// NoNodeComes: there is an autoscaler, and it will not add them.
+	NoNodeComes
 )
+
+// LacksNode reports whether more nodes can end the cause.
+func (c Cause) LacksNode() bool { return c == Shortfall || c == Busy || c == NoNode }

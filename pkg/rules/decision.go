@@ -71,14 +71,20 @@ type Decision struct {
 	Leads bool `json:"-"`
 	// Cause is what keeps the object from running, if that is what the decision says.
 	Cause Cause `json:"-"`
+	// Refines says that the decision words its cause better than a general rule does, whose decision the engine then drops.
+	Refines bool `json:"-"`
 	// WaitingHelps says that the cause can end by itself, as when other jobs finish.
 	WaitingHelps bool `json:"-"`
 	// ServerWord is a word that the API server's own message has when it gives this denial.
 	ServerWord string `json:"-"`
 	// Grants names a capability that the object gets, so that the preview of an upgrade can tell its loss.
 	Grants string `json:"-"`
-	// Edits are the fix as changes to the object, where it is one.
-	Edits []Edit `json:"-"`
+	// Edits are the fix as changes, where it is one. A rule gives paths in its own object, or names another as
+	// Target. The engine maps them to the object that was asked about, which is then the Target.
+	Edits  []Edit  `json:"-"`
+	Target Subject `json:"-"`
+	// Tried says that the whole workload was judged again with the edits, and that Fix tells what still stands in the way.
+	Tried bool `json:"-"`
 	// ModelsCRD is copied from the rule.
 	ModelsCRD bool `json:"-"`
 	// Quote is the source line at Line.

@@ -4,12 +4,14 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
 
 // Operation is the way in which an object meets the rules.
@@ -35,6 +37,12 @@ type Evaluator interface {
 	Try(object, old *unstructured.Unstructured) *Result
 	// KindOf describes an object's kind. One that is no workload has no pod sets.
 	KindOf(*unstructured.Unstructured) *workloads.Kind
+	// Share hands the running rule's Together what this input needs. It does nothing in a trial, or for a lone input.
+	Share(value any)
+	// Systems returns all that is modelled.
+	Systems() []System
+	// Input returns the file's object that the subject is, or nil, and why its merge with the stored object is in doubt.
+	Input() (file *manifest.Object, merge error)
 	// Remember returns what compute gave when the key was first seen. Memo is its typed form.
 	Remember(key any, compute func() any) any
 }
@@ -83,12 +91,19 @@ type Pass struct {
 	Paths map[string]string
 	// PodSets are the object's pods, from the Queue stage on. A queue changes them before they are derived.
 	PodSets []PodSet
+	// Decoded is set once the object's types have been found right.
+	Decoded bool
 	// Trial is set within Try, where a rule must not call Try again and need not look for fixes.
 	Trial bool
 	// Result holds the decisions so far, and takes a rule's Additions, Queue, Released and Placement.
 	Result *Result
-	// Derived takes the objects that follow from this one. They are evaluated after the last stage.
+	// Derived takes the objects that follow from this one. They are admitted after the Derive stage.
 	Derived []Derived
+
+	// NewTemplates takes the device claim templates that a controller makes before the pod, by name.
+	NewTemplates map[string]*resourcev1.ResourceClaimSpec
+	// Schedule is that of the whole subject, from the Place stage on.
+	Schedule *Schedule
 
 	once  map[any]any
 	pod   *corev1.Pod

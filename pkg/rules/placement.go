@@ -1,7 +1,5 @@
 package rules
 
-import "slices"
-
 // Placement is where a pod can run. Pods of one template share its lists, so none is changed in place.
 type Placement struct {
 	// Feasible are the nodes that pass the scheduler's filters, by name.
@@ -12,6 +10,10 @@ type Placement struct {
 	Funnel []FunnelStep `json:"funnel,omitempty"`
 	// Rejected are the other nodes, grouped by what they fail. The nearest miss is first.
 	Rejected []RejectedNodes `json:"rejected,omitempty"`
+	// Like names the alike pod of the same workload that has the funnel and the rejected nodes of this one.
+	Like string `json:"like,omitempty"`
+	// Preemption is set if the pod, or the first of its copies that lacks a node, would evict others.
+	Preemption *Preemption `json:"preemption,omitempty"`
 	// UpperBound gives the reasons, as clauses, for which fewer nodes than Feasible may fit.
 	UpperBound []string `json:"upperBound,omitempty"`
 	// AsWritten is the number of nodes that fit the pod before the modelled systems changed it, if they did.
@@ -44,13 +46,21 @@ type NodeChange struct {
 	Lost   []string `json:"lost,omitempty"`
 }
 
-// Narrow adds a constraint that only another system knows, such as "a free NVLink channel".
-func (p *Placement) Narrow(constraint, setBy string, passes func(node string) bool) {
-	failing := slices.DeleteFunc(slices.Clone(p.Feasible), passes)
-	if len(failing) == 0 {
-		return
-	}
-	p.Feasible = slices.DeleteFunc(slices.Clone(p.Feasible), func(node string) bool { return !passes(node) })
-	p.Funnel = append(slices.Clip(p.Funnel), FunnelStep{Constraint: constraint, SetBy: setBy, Left: len(p.Feasible)})
-	p.Rejected = append([]RejectedNodes{{Nodes: failing, Reasons: []string{"lacks " + constraint}}}, p.Rejected...)
+// Preemption is the node that a pod gets by evicting others.
+type Preemption struct {
+	Node string `json:"node"`
+	// Victims are pods, as namespace/name.
+	Victims []string `json:"victims"`
+}
+
+// Capacity is how many of a workload's pods get a node.
+type Capacity struct {
+	// Wanted is the number of pods that it has at once.
+	Wanted int64 `json:"wanted"`
+	// Fit is how many of them are created and get a node without preemption. It is nil if that was not checked.
+	Fit *int64 `json:"fit,omitempty"`
+	// FitAtMost is set where the count depends on the scheduler's choice. Fit is then the least.
+	FitAtMost *int64 `json:"fitAtMost,omitempty"`
+	// StoppedBy says what holds up the next pod, as a clause: "no node has 8 free GPUs".
+	StoppedBy string `json:"stoppedBy,omitempty"`
 }

@@ -45,7 +45,9 @@ type Derived struct {
 	// Gang joins the pods of several derived objects into one gang. Without it, each object has its own.
 	Gang string
 	// Unlisted is the number of further objects like this one, which are past the limit.
+	// Numbered are the labels in which their pods differ.
 	Unlisted int64
+	Numbered []string
 }
 
 // DerivedName is the object's name, or one as long as the server would generate for it.

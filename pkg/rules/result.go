@@ -42,6 +42,7 @@ type Result struct {
 	Additions []Addition     `json:"additions,omitempty"`
 	Queue     *QueueState    `json:"queue,omitempty"`
 	Placement *Placement     `json:"placement,omitempty"`
+	Capacity  *Capacity      `json:"capacity,omitempty"`
 	Server    *ServerAnswer  `json:"server,omitempty"`
 	Derived   []*Result      `json:"derived,omitempty"`
 

@@ -46,6 +46,8 @@ type Rule struct {
 	// ModelsCRD marks a rule whose denials upstream enforces in a CRD, so that an installed CRD can overrule it.
 	ModelsCRD bool
 	Run       func(*Pass) []Decision
+	// Together runs once after all inputs, if Run has given Pass.Share something for several. The shares are in the order of their subjects.
+	Together func(*Pass, []Share) []Joint
 }
 
 // Topic is one more id of a rule whose work gives answers of several sorts.

@@ -28,6 +28,11 @@ func (p *page) placement(result *rules.Result, all bool) {
 	} else if result.Operation == rules.Stored && fieldpath.String(result.Object, "spec.nodeName") != "" {
 		return
 	}
+	if placement.Like != "" && len(placement.Feasible) == 0 {
+		p.blank()
+		p.labelled("Fits", 0, "no node, like "+placement.Like)
+		return
+	}
 	stuck := len(placement.Feasible) == 0
 	if len(placement.Funnel) > 0 && (all || stuck || placement.SinceWritten != nil || placement.SinceStored != nil) {
 		p.blank()

@@ -88,7 +88,7 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 				seen[key], s.decisions = true, append(s.decisions, decision)
 			}
 		}
-		if len(s.decisions) > 0 || s.changed || result.Placement != nil {
+		if len(s.decisions) > 0 || s.changed || result.Placement != nil || showsCapacity(result) {
 			firstLike[like], sections = s, append(sections, s)
 		}
 	}
@@ -148,6 +148,9 @@ func (t *Text) section(root *rules.Result, s *section, titled bool) error {
 		}
 	}
 	t.formula(s.Result)
+	if showsCapacity(s.Result) {
+		t.capacity(s.Capacity)
+	}
 	if s.Placement != nil {
 		t.placement(s.Result, t.options.All)
 	}

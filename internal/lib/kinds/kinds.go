@@ -30,6 +30,11 @@ var (
 	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
 	RuntimeClass          = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	PriorityClass         = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	DisruptionBudget      = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+	DeviceClaim           = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaim"}
+	DeviceClaimTemplate   = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaimTemplate"}
+	DeviceClass           = schema.GroupKind{Group: "resource.k8s.io", Kind: "DeviceClass"}
+	DeviceSlice           = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceSlice"}
 	StorageClass          = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	MutatingWebhooks      = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}

@@ -62,3 +62,9 @@ func Plurals(kind string) string {
 	}
 	return kind + "s"
 }
+
+// FirstSentence returns a text up to its first full stop, without that.
+func FirstSentence(text string) string {
+	first, _, _ := strings.Cut(text, ". ")
+	return strings.TrimSuffix(first, ".")
+}

@@ -48,6 +48,16 @@ func (a Amounts) Of(name corev1.ResourceName) int64 {
 	return 0
 }
 
+// Sum adds up what some pods hold.
+func Sum(residents []*Resident) (sum Amounts) {
+	for _, resident := range residents {
+		for _, amount := range resident.Requests {
+			sum = sum.plus(amount)
+		}
+	}
+	return sum
+}
+
 func (a Amounts) plus(more Amount) Amounts {
 	for i := range a {
 		if a[i].Resource == more.Resource {

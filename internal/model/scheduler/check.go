@@ -1,169 +1,111 @@
-// Package scheduler tells which nodes, real or imagined, pass the scheduler's filters for a pod, and why the others do not.
 package scheduler
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
-// Kind is the sort of a constraint.
-type Kind int
+// Pod is a finished or stored pod that looks for a node.
+type Pod struct {
+	*corev1.Pod
+	// Stored says that the pod exists, and with it the claims of its ephemeral volumes.
+	Stored bool
+	// NewClaims are the volume claims that its controller makes if they do not exist, by the name of the volume.
+	NewClaims map[string]*corev1.PersistentVolumeClaim
+	// NewTemplates are the device claim templates that a controller makes before the pod, by name.
+	NewTemplates map[string]*resourcev1.ResourceClaimSpec
 
-// The kinds of constraints.
-const (
-	NodeName Kind = iota
-	Selector
-	Affinity
-	Cordon
-	Taint
-	Resource
-	Port
-	Volume
-	// Device is the reach of a device claim that is already allocated.
-	Device
-	Spread
-	PodAffinity
-	AntiAffinity
-	// Repelled is another pod's anti-affinity.
-	Repelled
-)
+	// anonymous says that it stands for pods with different labels, so that no other pod's term selects it.
+	anonymous bool
+	// resident is its record while copies of it are on nodes.
+	resident *Resident
+}
 
-// State is how a node stands to a constraint.
-type State byte
+// Standing is how a node stands to a constraint.
+type Standing byte
 
 // Busy is a failure that ends when other pods go.
 const (
-	Passes State = iota
+	Passes Standing = iota
 	Busy
 	Fails
 )
 
-// Constraint is one thing that a pod asks of a node.
-type Constraint struct {
-	Kind Kind
-	// Text says what a node that passes has: "8 free GPUs", "zone=a".
-	Text string
-	// Field is where the pod asks for it, if it does.
-	Field string
-	// Requirement is set for a Selector, and for an Affinity expression that all terms share.
-	Requirement corev1.NodeSelectorRequirement
-	// Alternatives is set for the rest of an Affinity: what is left of each term.
-	Alternatives []corev1.NodeSelectorTerm
-	Taint        corev1.Taint
-	Need         Amount
-	// TopologyKey is set for a Spread, and Imbalance says why it leaves no node, if it does.
-	TopologyKey, Imbalance string
-	// Object is the claim, volume or class behind a Volume or Device constraint.
-	Object cluster.Ref
-	// Fault is set if no node can pass, whatever it is like: "claim data does not exist".
-	Fault string
-
-	spread *selfSpread
-	test   func(*Node) State
-	// blockers returns the pods that make a node Busy.
-	blockers func(*Node) []*Resident
-}
-
-// Blockers returns the pods that stand in the way on a node, where the constraint has such.
-func (c *Constraint) Blockers(node *Node) []*Resident {
-	if c.blockers == nil {
-		return nil
+func holds(ok bool) Standing {
+	if ok {
+		return Passes
 	}
-	return c.blockers(node)
+	return Fails
 }
 
-// Failure is a constraint that a node does not pass.
-type Failure struct {
-	*Constraint
-	Busy bool
-}
-
-// Reason follows the node's name: "lacks zone=a", "has the taint gpu:NoSchedule".
-func (f Failure) Reason() string {
-	switch {
-	case f.Fault != "":
-		return "is no help: " + f.Fault
-	case f.Kind == Cordon:
-		return "is cordoned"
-	case f.Kind == Taint:
-		return "has the taint " + f.Taint.ToString()
-	case f.Kind == Resource && f.Busy:
-		return "is busy, without " + f.Text
-	case f.Kind == Resource && f.Need.Value == 1:
-		return "has no " + f.Need.Noun()
-	case f.Kind == Resource:
-		return "has less than " + f.Need.String() + " in all"
-	case f.Kind == Spread && f.Busy:
-		return "would skew the spread over " + f.TopologyKey
-	case f.Kind == Spread:
-		return "lacks the label " + f.TopologyKey
-	case f.Kind == AntiAffinity || f.Kind == Repelled:
-		return "has a " + strings.TrimPrefix(f.Text, "no ")
-	case f.Requirement.Operator == corev1.NodeSelectorOpDoesNotExist:
-		return "has the label " + f.Requirement.Key
+func vacant(ok bool) Standing {
+	if ok {
+		return Passes
 	}
-	return "lacks " + f.Text
+	return Busy
 }
 
-// Query is a finished or stored pod, and how to look at it.
-type Query struct {
-	Pod *corev1.Pod
-	// Stored says that the pod exists, and with it the claims of its ephemeral volumes.
-	Stored bool
-	// Gone, if set, picks the pods on nodes that do not count, such as the pod itself.
-	Gone func(*Resident) bool
+// Constraint is one thing that a pod asks of a node. Each filter has types of its own.
+type Constraint interface {
+	// Field is where the pod asks for it.
+	Field() string
+	test(*Node) Standing
+}
+
+// at gives a constraint its field.
+type at string
+
+// Field implements Constraint.
+func (a at) Field() string { return string(a) }
+
+// Blockers returns the pods that make a node Busy, for a constraint that can name them.
+func Blockers(constraint Constraint, node *Node) []*Resident {
+	if blocked, ok := constraint.(interface{ blockers(*Node) []*Resident }); ok {
+		return blocked.blockers(node)
+	}
+	return nil
 }
 
 // Check is a pod's constraints, ready to be held against nodes.
 type Check struct {
-	Constraints []*Constraint
+	Pod         *Pod
+	Constraints []Constraint
 	// Unknown is what a constraint depends on and is not in view, so that a node may fail although
 	// it passes here. A Ref without a name is a list.
 	Unknown []cluster.Ref
 
-	Query
-	fleet   *Fleet
-	nodes   []*Node
-	tenants []*tenants
+	state     *State
+	followers []follower
+	following bool
+	// binds is set if the first copy's node decides where a claim that all copies share is bound.
+	binds bool
 }
 
-// Check names the constraints of a pod.
-func (f *Fleet) Check(query Query) *Check {
-	return (&Check{Query: query, fleet: f, nodes: f.Nodes, tenants: []*tenants{f.loaded()}}).build()
-}
+// The kubelet, which alone checks a pod that names its node, has only the first filters.
+var (
+	kubeletFilters   = []func(*Check){filterLabels, filterTaints, filterResources, filterPorts}
+	schedulerFilters = slices.Concat(kubeletFilters, []func(*Check){filterVolumes, filterSpread, filterAffinity, filterAntiAffinity, filterDevices})
+)
 
-// Imagine holds a pod against a node that would join the fleet with the given finished pods on it.
-// It also returns what was not in view, as Check.Unknown does.
-func (f *Fleet) Imagine(query Query, node *corev1.Node, residents ...*corev1.Pod) ([]Failure, []cluster.Ref) {
-	imagined, newcomers := newNode(node), newTenants()
-	for _, pod := range residents {
-		newcomers.add(pod, imagined)
+// Check names the constraints of a pod. They hold for the state as it is, and for later ones after Follow.
+func (s *State) Check(pod *Pod) *Check {
+	s.AllPods()
+	c, filters := &Check{Pod: pod, state: s}, schedulerFilters
+	if pod.Spec.NodeName != "" {
+		filters = kubeletFilters
 	}
-	check := &Check{Query: query, fleet: f, nodes: append(slices.Clip(f.Nodes), imagined), tenants: []*tenants{f.loaded(), newcomers}}
-	return check.build().On(imagined), check.Unknown
-}
-
-func (c *Check) build() *Check {
-	c.addLabels()
-	c.addTaints()
-	c.addResources()
-	c.addPorts()
-	// The kubelet, which alone checks a pod that names its node, knows nothing of the rest.
-	if c.Pod.Spec.NodeName == "" {
-		c.addVolumes()
-		c.addDevices()
-		c.addSpread()
-		c.addPodAffinity()
-		c.addAntiAffinity()
+	for _, filter := range filters {
+		filter(c)
 	}
 	return c
 }
 
-func (c *Check) add(constraint Constraint) { c.Constraints = append(c.Constraints, &constraint) }
+func (c *Check) add(constraint Constraint) { c.Constraints = append(c.Constraints, constraint) }
 
 func (c *Check) notInView(ref cluster.Ref) {
 	if !slices.Contains(c.Unknown, ref) {
@@ -171,71 +113,139 @@ func (c *Check) notInView(ref cluster.Ref) {
 	}
 }
 
-func (c *Check) counts(resident *Resident) bool { return c.Gone == nil || !c.Gone(resident) }
+// Follow keeps the constraints in step with the pods that come and go, until the innermost Mark is reverted.
+func (c *Check) Follow() {
+	if c.following {
+		return
+	}
+	c.following = true
+	c.state.onRevert(func() { c.following = false })
+	for _, follower := range c.followers {
+		push(c.state, &c.state.followers, follower)
+	}
+}
 
-func (c *Check) counted(residents []*Resident, also func(*Resident) bool) (kept []*Resident) {
-	for _, resident := range residents {
-		if also(resident) && c.counts(resident) {
-			kept = append(kept, resident)
+// Passes reports whether a node meets every constraint.
+func (c *Check) Passes(node *Node) bool {
+	if len(node.Nominees) > 0 {
+		return len(c.On(node)) == 0
+	}
+	for _, constraint := range c.Constraints {
+		if constraint.test(node) != Passes {
+			return false
 		}
 	}
-	return kept
+	return true
 }
 
-func holds(ok bool) State {
-	if ok {
-		return Passes
-	}
-	return Fails
-}
-
-func vacant(ok bool) State {
-	if ok {
-		return Passes
-	}
-	return Busy
+// Failure is a constraint that a node does not pass.
+type Failure struct {
+	Constraint
+	Busy bool
 }
 
 // On returns all the constraints that a node fails.
 func (c *Check) On(node *Node) (failures []Failure) {
-	for _, constraint := range c.Constraints {
-		if state := constraint.test(node); state != Passes {
-			failures = append(failures, Failure{constraint, state == Busy})
+	for i, standing := range c.standings(node, nil) {
+		if Standing(standing) != Passes {
+			failures = append(failures, Failure{c.Constraints[i], Standing(standing) == Busy})
 		}
 	}
 	return failures
 }
 
-// Group is the nodes that fail alike. Those that fit have no failures.
-type Group struct {
-	Failures []Failure
-	Nodes    []*Node
-}
-
-// Groups holds every constraint against every node. The groups are in the order of their first nodes.
-func (c *Check) Groups() (groups []*Group) {
-	byStates := map[string]*Group{}
-	states := make([]byte, len(c.Constraints))
-	for _, node := range c.nodes {
-		for i, constraint := range c.Constraints {
-			states[i] = byte(constraint.test(node))
-		}
-		group := byStates[string(states)]
-		if group == nil {
-			group = &Group{Failures: c.On(node)}
-			byStates[string(states)], groups = group, append(groups, group)
-		}
-		group.Nodes = append(group.Nodes, node)
+// standings appends one for each constraint. A node has to pass both with and without its nominees.
+func (c *Check) standings(node *Node, into []byte) []byte {
+	for _, constraint := range c.Constraints {
+		into = append(into, byte(constraint.test(node)))
 	}
-	return groups
+	nominees := c.Rivals(node)
+	if len(nominees) == 0 {
+		return into
+	}
+	defer c.state.Mark()()
+	c.Follow()
+	for _, nominee := range nominees {
+		c.state.Add(nominee, node)
+	}
+	for i, constraint := range c.Constraints {
+		into[i] = max(into[i], byte(constraint.test(node)))
+	}
+	return into
 }
 
-// Fails reports whether the group fails a constraint.
-func (g *Group) Fails(constraint *Constraint) bool {
-	return slices.ContainsFunc(g.Failures, func(f Failure) bool { return f.Constraint == constraint })
+// Rivals returns the nominees of a node to which the pod has to yield.
+func (c *Check) Rivals(node *Node) (rivals []*Pod) {
+	for _, nominee := range node.Nominees {
+		itself := nominee.Name == c.Pod.Name && nominee.Namespace == c.Pod.Namespace
+		if !itself && scheduling.PodPriority(nominee.Pod) >= scheduling.PodPriority(c.Pod.Pod) {
+			rivals = append(rivals, nominee)
+		}
+	}
+	return rivals
 }
 
-// OnlyBusy reports whether the group would fit if other pods went.
-func (g *Group) OnlyBusy() bool {
-	return len(g.Failures) > 0 && !slices.ContainsFunc(g.Failures, func(f Failure) bool { return !f.Busy })
+// Place puts a copy of the pod on a node that passes, with the volumes and devices that it takes there.
+func (c *Check) Place(node *Node) *Resident {
+	for _, constraint := range c.Constraints {
+		if taker, ok := constraint.(interface{ take(*Node) }); ok {
+			taker.take(node)
+		}
+	}
+	return c.state.Add(c.Pod, node)
+}
+
+// Problem is why no node can take a pod, whatever it is like.
+type Problem int
+
+// The problems. Each is about an Unusable's Object, and some about its Related one too.
+const (
+	// Missing: the object does not exist.
+	Missing Problem = iota
+	// EmptyTerms: the required node affinity has only empty terms.
+	EmptyTerms
+	Lost
+	Deleting
+	// RelatedMissing: the volume, StorageClass or DeviceClass that a claim names does not exist.
+	RelatedMissing
+	NotBoundYet
+	NotBound
+	// BadSelector: a device selector does not compile.
+	BadSelector
+	// AllocationError: the search for devices fails on a node, which stops the pod on all.
+	AllocationError
+	// IncompletePool: all devices are asked for, and a pool in reach lacks a slice.
+	IncompletePool
+	// InvalidPool: a pool lists one device twice.
+	InvalidPool
+)
+
+// Unusable is a constraint that no node passes.
+type Unusable struct {
+	at
+	Problem         Problem
+	Object, Related cluster.Ref
+	// Request is the device request, and Message what the library says, where there are such.
+	Request, Message string
+}
+
+func (*Unusable) test(*Node) Standing { return Fails }
+
+// Unusable returns the first constraint that no node can pass, or nil.
+func (c *Check) Unusable() *Unusable { return First[*Unusable](c.Constraints) }
+
+// First returns the first constraint of a type, or nil.
+func First[T Constraint](constraints []Constraint) (found T) {
+	for _, constraint := range constraints {
+		if typed, ok := constraint.(T); ok {
+			return typed
+		}
+	}
+	return found
+}
+
+// Is reports whether a constraint is of a type.
+func Is[T Constraint](constraint Constraint) bool {
+	_, ok := constraint.(T)
+	return ok
 }

@@ -11,32 +11,49 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/storage/ephemeral"
 	volumehelper "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
 var datasetKind = schema.GroupKind{Group: "data.fluid.io", Kind: "Dataset"}
 
-// volumeList is all PersistentVolumes, read when a claim first waits for one.
-type volumeList struct {
-	read, complete bool
-	available      []*corev1.PersistentVolume
+// Reach is the nodes from which a volume, or the devices of an allocated claim, can be used.
+type Reach struct {
+	at
+	Object       cluster.Ref
+	Alternatives []corev1.NodeSelectorTerm
+	matches      func(*Node) bool
 }
+
+func (c *Reach) test(node *Node) Standing { return holds(c.matches(node)) }
+
+// SoleUser is a claim that is ReadWriteOncePod.
+type SoleUser struct {
+	at
+	Claim cluster.Ref
+	users *[]*Resident
+}
+
+func (c *SoleUser) test(*Node) Standing {
+	return vacant(!slices.ContainsFunc(*c.users, func(r *Resident) bool { return r.present }))
+}
+
+func (c *SoleUser) blockers(*Node) []*Resident { return present(*c.users) }
 
 // mount is a claim that a pod uses.
 type mount struct {
 	*corev1.PersistentVolumeClaim
-	ref   cluster.Ref
-	field string
-	// presumed is set for a claim that is yet to be made, and is taken to bind.
-	presumed bool
-	class    *storagev1.StorageClass
+	at
+	ref cluster.Ref
+	// presumed is set for a claim that is yet to be made, and is taken to bind. Own is set if each copy of the pod gets one.
+	presumed, own bool
+	class         *storagev1.StorageClass
 }
 
-func (c *Check) addVolumes() {
+func filterVolumes(c *Check) {
 	var waiting []mount
 	seen := map[cluster.Ref]bool{}
 	for i := range c.Pod.Spec.Volumes {
@@ -45,12 +62,14 @@ func (c *Check) addVolumes() {
 			continue
 		}
 		seen[m.ref] = true
-		c.addSingleUser(m)
+		if !m.own && slices.Contains(m.Spec.AccessModes, corev1.ReadWriteOncePod) {
+			c.add(&SoleUser{m.at, m.ref, c.state.residents.usersOf(m.ref.Namespace, m.ref.Name)})
+		}
 		switch {
 		case m.Status.Phase == corev1.ClaimLost:
-			c.fault(m, "has lost its volume")
+			c.unusable(m, Lost, cluster.Ref{})
 		case m.DeletionTimestamp != nil:
-			c.fault(m, "is being deleted")
+			c.unusable(m, Deleting, cluster.Ref{})
 		case m.Spec.VolumeName != "" && (m.presumed || metav1.HasAnnotation(m.ObjectMeta, volumehelper.AnnBindCompleted)):
 			c.addBound(m)
 		case c.waits(&m):
@@ -62,53 +81,39 @@ func (c *Check) addVolumes() {
 	}
 }
 
-func (c *Check) fault(m mount, what string) {
-	c.add(Constraint{
-		Kind: Volume, Text: "a usable claim " + m.ref.Name, Field: m.field, Object: m.ref, Fault: "claim " + m.ref.Name + " " + what,
-		test: func(*Node) State { return Fails },
-	})
+func (c *Check) unusable(m mount, problem Problem, related cluster.Ref) {
+	c.add(&Unusable{at: m.at, Problem: problem, Object: m.ref, Related: related})
 }
 
 func (c *Check) mountOf(i int) (mount, bool) {
-	view, volume := c.fleet.view, &c.Pod.Spec.Volumes[i]
-	m := mount{ref: cluster.Ref{Kind: kinds.VolumeClaim, Namespace: c.Pod.Namespace}, field: fieldpath.Index("spec.volumes", i)}
+	view, volume := c.state.view, &c.Pod.Spec.Volumes[i]
+	m := mount{ref: cluster.Ref{Kind: kinds.VolumeClaim, Namespace: c.Pod.Namespace}, at: at(fieldpath.Index("spec.volumes", i))}
+	made := c.Pod.NewClaims[volume.Name]
 	switch {
 	case volume.PersistentVolumeClaim != nil:
 		m.ref.Name = volume.PersistentVolumeClaim.ClaimName
 	case volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil:
 		return m, false
 	default:
-		m.ref.Name = ephemeral.VolumeClaimName(c.Pod, volume)
+		m.ref.Name = ephemeral.VolumeClaimName(c.Pod.Pod, volume)
+		if !c.Pod.Stored {
+			made = &corev1.PersistentVolumeClaim{Spec: volume.Ephemeral.VolumeClaimTemplate.Spec}
+		}
 	}
 	var presence cluster.Presence
 	m.PersistentVolumeClaim, presence = cluster.GetAs[corev1.PersistentVolumeClaim](view, m.ref)
 	switch {
 	case presence == cluster.Found:
 		m.presumed = view.IsInput(m.ref)
-	case volume.Ephemeral != nil && !c.Stored:
-		m.PersistentVolumeClaim, m.presumed = &corev1.PersistentVolumeClaim{Spec: volume.Ephemeral.VolumeClaimTemplate.Spec}, true
+	case made != nil:
+		m.PersistentVolumeClaim, m.presumed, m.own = made, true, true
 	case view.IsInput(cluster.Ref{Kind: datasetKind, Namespace: m.ref.Namespace, Name: m.ref.Name}):
 	case presence == cluster.Absent:
-		c.fault(m, view.Missing(m.ref))
+		c.unusable(m, Missing, cluster.Ref{})
 	default:
 		c.notInView(m.ref)
 	}
 	return m, m.PersistentVolumeClaim != nil
-}
-
-func (c *Check) addSingleUser(m mount) {
-	if !slices.Contains(m.Spec.AccessModes, corev1.ReadWriteOncePod) {
-		return
-	}
-	users := c.counted(c.fleet.loaded().claimUsers[[2]string{m.ref.Namespace, m.ref.Name}], anyResident)
-	constraint := Constraint{
-		Kind: Volume, Text: "the sole use of claim " + m.ref.Name, Field: m.field, Object: m.ref,
-		test: func(*Node) State { return vacant(len(users) == 0) }, blockers: func(*Node) []*Resident { return users },
-	}
-	if len(users) > 0 {
-		constraint.Fault = "claim " + m.ref.Name + " is ReadWriteOncePod, and pod " + users[0].Name + " uses it"
-	}
-	c.add(constraint)
 }
 
 // zoneKeys pairs each topology label of a volume with the newer one that a node may answer it with.
@@ -121,33 +126,37 @@ var zoneKeys = [][2]string{
 
 func (c *Check) addBound(m mount) {
 	ref := cluster.Ref{Kind: kinds.Volume, Name: m.Spec.VolumeName}
-	volume, presence := cluster.GetAs[corev1.PersistentVolume](c.fleet.view, ref)
+	volume, presence := cluster.GetAs[corev1.PersistentVolume](c.state.view, ref)
 	switch presence {
 	case cluster.Absent:
-		c.fault(m, "names the volume "+ref.Name+", which "+c.fleet.view.Missing(ref))
+		c.unusable(m, RelatedMissing, ref)
 		return
 	case cluster.Unknown:
 		c.notInView(ref)
 		return
 	}
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
-		matches := matcher(affinity.Required.NodeSelectorTerms)
-		c.add(Constraint{
-			Kind: Volume, Text: describeTerms(affinity.Required.NodeSelectorTerms), Field: m.field, Object: ref,
-			// The scheduler shows a volume only the node's labels, not its name.
-			test: func(n *Node) State {
-				return matches(&Node{Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: n.Labels}}})
-			},
-		})
+		c.add(&Reach{m.at, ref, affinity.Required.NodeSelectorTerms, volumeMatcher(affinity.Required.NodeSelectorTerms)})
 	}
 	for _, keys := range zoneKeys {
-		if listed := volume.Labels[keys[0]]; listed != "" {
-			values := strings.Split(listed, "__")
-			c.add(Constraint{Kind: Volume, Text: keys[0] + "=" + phrase.Or(values), Field: m.field, Object: ref, test: func(n *Node) State {
-				zoned := slices.ContainsFunc(zoneKeys, func(k [2]string) bool { return metav1.HasLabel(n.ObjectMeta, k[0]) })
-				return holds(!zoned || slices.Contains(values, cmp.Or(n.Labels[keys[0]], n.Labels[keys[1]])))
-			}})
+		if volume.Labels[keys[0]] == "" {
+			continue
 		}
+		values := strings.Split(volume.Labels[keys[0]], "__")
+		wanted := corev1.NodeSelectorRequirement{Key: keys[0], Operator: corev1.NodeSelectorOpIn, Values: values}
+		c.add(&Reach{m.at, ref, []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{wanted}}}, func(node *Node) bool {
+			zoned := slices.ContainsFunc(zoneKeys, func(k [2]string) bool { return metav1.HasLabel(node.ObjectMeta, k[0]) })
+			return !zoned || slices.Contains(values, cmp.Or(node.Labels[keys[0]], node.Labels[keys[1]]))
+		}})
+	}
+}
+
+// volumeMatcher shows a volume only the node's labels and not its name, as the scheduler does.
+func volumeMatcher(alternatives []corev1.NodeSelectorTerm) func(*Node) bool {
+	matches, nameless := matcher(alternatives), &Node{Node: &corev1.Node{}}
+	return func(node *Node) bool {
+		nameless.Labels = node.Labels
+		return matches(nameless)
 	}
 }
 
@@ -160,25 +169,24 @@ func (c *Check) waits(m *mount) bool {
 		m.Spec.StorageClassName = &ref.Name
 	}
 	var presence cluster.Presence
-	m.class, presence = cluster.GetAs[storagev1.StorageClass](c.fleet.view, ref)
+	m.class, presence = cluster.GetAs[storagev1.StorageClass](c.state.view, ref)
 	switch {
 	case m.Spec.VolumeName != "":
-		c.fault(*m, "is not bound yet")
+		c.unusable(*m, NotBoundYet, cluster.Ref{})
 	case presence == cluster.Unknown:
 		c.notInView(ref)
-	case m.class != nil && m.class.VolumeBindingMode != nil && *m.class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer:
+	case m.class != nil && ptr.Deref(m.class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
 		return true
-	case m.presumed:
-	case m.class == nil && ref.Name != "":
-		c.fault(*m, "is not bound, and its StorageClass "+ref.Name+" "+c.fleet.view.Missing(ref))
-	default:
-		c.fault(*m, "is not bound")
+	case m.class == nil && ref.Name != "" && !(m.presumed && c.hasStaticVolumes(ref.Name)):
+		c.unusable(*m, RelatedMissing, ref)
+	case !m.presumed:
+		c.unusable(*m, NotBound, cluster.Ref{})
 	}
 	return false
 }
 
 func (c *Check) defaultClass() (name string) {
-	classes := cluster.AllAs[storagev1.StorageClass](c.fleet.view, cluster.Query{Kind: kinds.StorageClass})
+	classes := cluster.AllAs[storagev1.StorageClass](c.state.view, cluster.Query{Kind: kinds.StorageClass})
 	slices.SortStableFunc(classes, func(a, b *storagev1.StorageClass) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, class := range classes {
 		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
@@ -186,69 +194,4 @@ func (c *Check) defaultClass() (name string) {
 		}
 	}
 	return ""
-}
-
-func (f *Fleet) availableVolumes() *volumeList {
-	if list := f.volumes; !list.read {
-		list.read = true
-		list.available, list.complete = cluster.ListAs[corev1.PersistentVolume](f.view, cluster.Query{Kind: kinds.Volume})
-		for i, volume := range list.available {
-			if volume.Status.Phase == "" && f.view.IsInput(cluster.Ref{Kind: kinds.Volume, Name: volume.Name}) {
-				list.available[i] = volume.DeepCopy()
-				list.available[i].Status.Phase = corev1.VolumeAvailable
-			}
-		}
-	}
-	return f.volumes
-}
-
-// addWaiting makes one constraint of all the claims that wait, since each needs a volume of its own.
-func (c *Check) addWaiting(waiting []mount) {
-	volumes := c.fleet.availableVolumes()
-	if !volumes.complete {
-		c.notInView(cluster.Ref{Kind: kinds.Volume})
-		return
-	}
-	var names []string
-	candidates := map[cluster.Ref][]*corev1.PersistentVolume{}
-	for _, m := range waiting {
-		names = append(names, m.ref.Name)
-		candidates[m.ref] = slices.DeleteFunc(slices.Clone(volumes.available), func(v *corev1.PersistentVolume) bool {
-			return volumehelper.GetPersistentVolumeClass(v) != m.class.Name || (v.Spec.ClaimRef != nil && v.Spec.ClaimRef.Name != m.Name)
-		})
-	}
-	constraint := Constraint{Kind: Volume, Text: "a volume for claim " + phrase.And(names), Field: waiting[0].field, Object: cluster.Ref{Kind: kinds.StorageClass, Name: waiting[0].class.Name}}
-	slices.SortStableFunc(waiting, func(a, b mount) int {
-		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())
-	})
-	constraint.test = func(n *Node) State {
-		taken := map[string]*corev1.PersistentVolume{}
-		for _, m := range waiting {
-			if selected, pinned := m.Annotations[volumehelper.AnnSelectedNode]; pinned && selected != n.Name {
-				return Fails
-			} else if !pinned {
-				if volume, _ := volumehelper.FindMatchingVolume(m.PersistentVolumeClaim, candidates[m.ref], n.Node, taken, true, true); volume != nil {
-					taken[volume.Name] = volume
-					continue
-				}
-			}
-			if !provisions(m.class, n) {
-				return Fails
-			}
-		}
-		return Passes
-	}
-	c.add(constraint)
-}
-
-func provisions(class *storagev1.StorageClass, node *Node) bool {
-	if class.Provisioner == "" || class.Provisioner == volumehelper.NotSupportedProvisioner {
-		return false
-	}
-	return len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
-		return len(term.MatchLabelExpressions) > 0 && !slices.ContainsFunc(term.MatchLabelExpressions, func(e corev1.TopologySelectorLabelRequirement) bool {
-			value, present := node.Labels[e.Key]
-			return !present || !slices.Contains(e.Values, value)
-		})
-	})
 }

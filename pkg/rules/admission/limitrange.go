@@ -6,11 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 const limitRangeRule = "placement/limit-range"

@@ -8,12 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 var resourceQuota = rules.Rule{
@@ -25,7 +25,8 @@ var resourceQuota = rules.Rule{
 		{Kind: kinds.ResourceQuota, Fields: []string{"spec.hard", "spec.scopes", "spec.scopeSelector", "status.used"}},
 	},
 	Doc: "The API server refuses a pod that would exceed a ResourceQuota of its namespace, or that leaves out the CPU or memory which it counts. " +
-		"A quota with scopes counts only the pods within them. Volume claims, device claims and the number of objects of a kind are held to their quotas too.",
+		"A quota with scopes counts only the pods within them. Volume claims, device claims and the number of objects of a kind are held to their quotas too. " +
+		"If there is room for only some of a workload's pods, that is a warning, or a block if they work only together.",
 	Run: checkQuotas,
 }
 
@@ -102,11 +103,6 @@ func checkPodQuotas(pass *rules.Pass) (decisions []rules.Decision) {
 	fix := fmt.Sprintf("Ask for less in %s, stop other pods of the namespace, or have an administrator raise the quota.", pass.Author())
 	if room == 0 {
 		decisions = append(decisions, exceeded(limit, "spec.containers", "a pod", fix))
-	} else if count := pass.Result.Count; count != nil && room < *count && root.Operation != rules.Stored {
-		partly := exceeded(limit, "spec.containers", "a pod", fix)
-		partly.Outcome = rules.Warn
-		partly.Summary = strings.Replace(partly.Summary, "is exceeded", fmt.Sprintf("lets only %d of %d pods be created", room, *count), 1)
-		decisions = append(decisions, partly)
 	}
 	return decisions
 }

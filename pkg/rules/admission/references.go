@@ -8,13 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 const whenAbsent = "One that cannot be looked up is taken to exist. A hand-made dump shows absence only if it holds others of the kind"

@@ -17,6 +17,7 @@ import (
 
 const (
 	nameLabel      = "app.kubernetes.io/name"
+	replicaLabel   = "grove.io/podcliqueset-replica-index"
 	componentLabel = "app.kubernetes.io/component"
 )
 
@@ -44,15 +45,20 @@ func deriveSet(pass *rules.Pass, s *set) []rules.Decision {
 		// A PodClique and its pod.
 		each += 2 * c.copies()
 	}
-	if min(each, rules.MaxDerived+1)*s.replicas > rules.MaxDerived {
+	if each > rules.MaxDerived && s.replicas > 0 {
 		return []rules.Decision{{
-			Outcome: rules.Unknown, Field: "spec.replicas", Leads: true,
-			Summary: fmt.Sprintf("More than %d objects derive from this set, which is the limit, so its PodCliques and pods were not checked.", rules.MaxDerived),
-			Fix:     "Check it with fewer replicas.",
+			Outcome: rules.Unknown, Field: scalingGroupsField, Leads: true,
+			Summary: fmt.Sprintf("More than %d objects derive from one replica of this set, which is the limit, so its PodCliques and pods were not checked.", rules.MaxDerived),
+			Fix:     "Check it with fewer replicas of its scaling groups.",
 		}}
 	}
+	// The replicas are alike, so the last that is listed stands for the rest.
+	listed := min(s.replicas, rules.MaxDerived/max(each, 1))
+	if pass.Trial && pass.Operation == rules.Create {
+		listed = min(listed, 1)
+	}
 	blocked := len(overlong(pass, s)) > 0
-	for replica := int64(0); replica < s.replicas && each > 0; replica++ {
+	for replica := range listed {
 		for _, chosen := range domains {
 			if len(s.domainName(replica, chosen.group)) <= validation.LabelValueMaxLength {
 				pass.Derived = append(pass.Derived, deriveDomain(pass, s, replica, chosen))
@@ -60,17 +66,35 @@ func deriveSet(pass *rules.Pass, s *set) []rules.Decision {
 		}
 		for _, c := range s.cliques {
 			for j := int64(0); j < c.copies() && !blocked; j++ {
-				pass.Derived = append(pass.Derived, derivePodClique(pass, s, c, replica, j))
+				derived := derivePodClique(pass, s, c, replica, j)
+				if replica == listed-1 {
+					derived.Unlisted, derived.Numbered = s.replicas-listed, []string{cliqueLabel, nameLabel, replicaLabel}
+				}
+				pass.Derived = append(pass.Derived, derived)
 			}
 		}
 	}
-	return nil
+	if listed == s.replicas {
+		return nil
+	}
+	return []rules.Decision{{
+		Outcome: rules.Note, Field: "spec.replicas",
+		Summary: fmt.Sprintf("The objects of the first %d replicas are listed. The other %d are alike, and count too.", listed, s.replicas-listed),
+	}}
+}
+
+// gangOf names a PodClique's gang. A replica of the set has a base gang, and each replica of a scaling group beyond its minAvailable is a gang of its own.
+func gangOf(c *clique, replica, groupReplica int64) string {
+	if c.scalingGroup == nil || groupReplica < fieldpath.IntOr(c.scalingGroup.content, "minAvailable", 1) {
+		return strconv.FormatInt(replica, 10)
+	}
+	return fmt.Sprintf("%d-%s-%d", replica, c.scalingGroup.name, groupReplica)
 }
 
 func (s *set) labels(name string, replica int64) map[string]any {
 	return map[string]any{
 		"app.kubernetes.io/managed-by": operatorName, "app.kubernetes.io/part-of": s.setName, nameLabel: name,
-		"grove.io/podcliqueset-replica-index": strconv.FormatInt(replica, 10),
+		replicaLabel: strconv.FormatInt(replica, 10),
 	}
 }
 
@@ -108,7 +132,7 @@ func derivePodClique(pass *rules.Pass, s *set, c *clique, replica, groupReplica 
 	plain := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": pass.Object.GetAPIVersion(), "kind": cliqueKind.Kind, "metadata": metadata, "spec": p.template.content["spec"],
 	}}
-	derived := rules.Derived{Object: plain, Before: plain, Paths: map[string]string{"": p.template.path, "metadata": p.template.path}}
+	derived := rules.Derived{Object: plain, Before: plain, Gang: gangOf(c, replica, groupReplica), Paths: map[string]string{"": p.template.path, "metadata": p.template.path}}
 	if p.claims() {
 		derived.Object = rules.Apply(plain, rules.Edit{Field: "spec.podSpec", Value: withClaim(p.template.podSpec, s.domainName(replica, p.group))})
 		derived.Additions = []rules.Addition{claimAddition(pass, "the annotation "+p.choice.String())}

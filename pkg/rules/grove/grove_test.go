@@ -94,7 +94,7 @@ func TestFindings(t *testing.T) {
 		"a name that ends another":      {ruletest.Case{Input: set("", worker, clique("gpu-worker", "", 4))}, "warn grove/clique-name-suffix spec.template.cliques[1].name"},
 		"an own claim":                  {ruletest.Case{Input: set(group) + "          resourceClaims: [{name: mnnvl-claim, resourceClaimName: mine}]"}, "warn grove/own-claim spec.template.cliques[0].spec.podSpec.resourceClaims[mnnvl-claim]"},
 		"no replicas":                   {ruletest.Case{Input: replace(set(""), "  replicas: 1\n", "")}, "warn grove/no-replicas spec.replicas"},
-		"too many replicas":             {ruletest.Case{Input: replace(set(group), "replicas: 1", "replicas: 2000000000")}, "unknown grove/derive spec.replicas"},
+		"more replicas than are listed": {ruletest.Case{Input: replace(set(group), "replicas: 1", "replicas: 2000000000")}, ""},
 		"a long domain name":            {ruletest.Case{Input: set(group + strings.Repeat("g", 57))}, "block grove/domain-name-too-long" + setGroup},
 		"a claim without a domain":      {ruletest.Case{Input: set(group, clique("router", "", 0), worker, scalingGroup(enabled)), Assume: optIn}, "warn grove/mnnvl-without-gpu" + setGroup + "|block grove/claim-without-domain" + setGroup},
 		"the claim follows the set":     {ruletest.Case{Input: set(group, worker, scalingGroup(enabled)), Assume: optIn}, "block grove/claim-without-domain" + setGroup},

@@ -9,7 +9,7 @@ import (
 )
 
 var table = []workloads.Kind{
-	{GroupKind: setKind, PodSets: setPods, Between: []schema.GroupKind{cliqueKind, scalingGroupKind}, RollsOut: true, Recorded: true},
+	{GroupKind: setKind, PodSets: setPods, Fields: []string{scalingGroupsField + "[*].minAvailable", cliquesField + "[*].spec.minAvailable"}, Between: []schema.GroupKind{cliqueKind, scalingGroupKind}, RollsOut: true, Recorded: true},
 	{GroupKind: cliqueKind, PodSets: cliquePods, Fields: []string{"spec.minAvailable"}, RollsOut: true, Recorded: true},
 }
 

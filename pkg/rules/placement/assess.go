@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,118 +8,104 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // subject is one pod under assessment.
 type subject struct {
 	*rules.Pass
-	*shared
+	state *scheduler.State
 	// pod is as the scheduler will see it.
-	pod      *corev1.Pod
-	finished apiserver.Finished
-	stored   bool
+	pod    *corev1.Pod
+	stored bool
 	// authored and written are found when first needed.
 	authored *source
 	written  *apiserver.Finished
 }
 
+func newSubject(pass *rules.Pass) *subject {
+	return &subject{Pass: pass, state: pass.Scheduler(), pod: pass.Finished().Pod, stored: pass.Operation == rules.Stored}
+}
+
 func assess(pass *rules.Pass) []rules.Decision {
-	s := &subject{Pass: pass, shared: sharedBy(pass), stored: pass.Operation == rules.Stored}
-	if len(s.fleet.Nodes) == 0 {
-		return s.withoutNodes()
+	if len(pass.Scheduler().Nodes) == 0 {
+		return withoutNodes(pass)
 	}
-	if pass.Kind == kinds.Pod && pass.Old != nil {
-		if old, ok := cluster.As[corev1.Pod](pass.Old); ok && old.Spec.NodeName != "" {
+	s := newSubject(pass)
+	if pass.Old != nil {
+		old, ok := cluster.As[corev1.Pod](pass.Old)
+		if ok && old.Spec.NodeName != "" {
 			s.pod = old
 			s.placeBound()
 			return nil
 		}
 	}
-	s.readPod()
-	switch {
-	case !s.stored:
-		return s.assessNew()
-	case s.pod.Spec.NodeName != "" || over(s.pod):
+	if s.stored && (s.pod.Spec.NodeName != "" || scheduler.Over(s.pod)) {
 		s.placeBound()
 		return s.kubeletState()
 	}
-	found := s.evaluate(scheduler.Query{Pod: s.pod, Stored: true}, absence{})
+	found := s.state.Evaluate(s.Candidate())
 	s.report(found)
-	return s.assessPending(found)
-}
-
-func (s *subject) readPod() {
-	s.pod = s.Pod()
-	if s.Result.Released != nil {
-		s.pod, _ = cluster.As[corev1.Pod](&unstructured.Unstructured{Object: s.Result.Released})
+	if s.stored {
+		return s.assessPending(found)
 	}
-	if !s.stored {
-		s.finished = s.finish(s.pod)
-		s.pod = s.finished.Pod
-	}
+	return append(s.assessNew(found), s.deviceDoubts(found)...)
 }
 
-func (s *subject) finish(written *corev1.Pod) apiserver.Finished {
-	return apiserver.Finish(written, s.Cluster)
-}
-
-// placeBound says where else a pod that has a node would fit. It shares its template's evaluation where it can.
+// placeBound says where else a pod that has a node would fit. It shares its template's evaluation.
 func (s *subject) placeBound() {
-	unbound, node := *s.pod, s.fleet.Node(s.pod.Spec.NodeName)
+	unbound := *s.pod
 	unbound.Spec.NodeName = ""
-	itself := func(r *scheduler.Resident) bool { return r.Name == s.pod.Name && r.Namespace == s.pod.Namespace }
-	query := scheduler.Query{Pod: &unbound, Stored: true}
-	found := s.evaluate(query, absence{})
-	feasible := found.feasible
-	if node != nil && !found.NodeLocal() {
-		query.Gone, feasible = itself, []string{}
-		for _, group := range s.fleet.Check(query).Groups() {
-			if len(group.Failures) == 0 {
-				feasible = names(group.Nodes)
-			}
+	// Nothing about the pod hangs on what this lacks.
+	s.Result.Placement = cluster.Optional(s.Cluster, func() *rules.Placement {
+		found := s.state.Evaluate(&scheduler.Pod{Pod: &unbound, Stored: true})
+		placement := &rules.Placement{Feasible: found.Feasible, Nodes: len(s.state.Nodes), UpperBound: s.upperBound(found)}
+		if itself := s.state.Resident(s.pod.Spec.NodeName, s.pod.Namespace, s.pod.Name); itself != nil {
+			placement.Feasible = found.FeasibleWithout(itself)
 		}
-	} else if i, fits := slices.BinarySearch(feasible, s.pod.Spec.NodeName); node != nil && !fits && found.FitsWithout(node, itself) {
-		feasible = slices.Insert(slices.Clone(feasible), i, node.Name)
-	}
-	s.Result.Placement = &rules.Placement{Feasible: feasible, Nodes: len(s.fleet.Nodes), UpperBound: s.upperBound(found)}
+		return placement
+	})
 }
 
-func (s *subject) report(found *evaluation) {
-	placement := &rules.Placement{Feasible: found.feasible, Nodes: len(s.fleet.Nodes), UpperBound: s.upperBound(found)}
-	if !s.Trial {
-		placement.Funnel, placement.Rejected = found.funnel(placement.Nodes, s.originOf), found.rejectedNodes()
-	}
+// alikeKey is equal for the pods of one subject that have the same funnel.
+type alikeKey struct {
+	found    *scheduler.Evaluation
+	template string
+}
+
+func (s *subject) report(found *scheduler.Evaluation) {
+	placement := &rules.Placement{Feasible: found.Feasible, Nodes: len(s.state.Nodes), UpperBound: s.upperBound(found)}
 	s.Result.Placement = placement
+	if s.Trial || len(found.Rejected) == 0 {
+		return
+	}
+	first := rules.Once(s.Root(), alikeKey{found, s.Result.Template}, func() *rules.Pass { return s.Pass })
+	if first != s.Pass {
+		placement.Like = first.Result.Subject.Name
+		return
+	}
+	placement.Funnel, placement.Rejected = s.funnel(found), s.rejectedNodes(found)
 }
 
-func (s *subject) upperBound(found *evaluation) (reasons []string) {
-	if !s.fleet.AllPods() {
-		reasons = append(reasons, s.missing(cluster.Ref{Kind: kinds.Pod})+", so what is free is unknown")
+func (s *subject) upperBound(found *scheduler.Evaluation) (reasons []string) {
+	if !s.state.AllPods() {
+		reasons = append(reasons, words.Missing(cluster.Ref{Kind: kinds.Pod}, s.Cluster)+", so what is free is unknown")
 	}
-	for _, ref := range slices.Concat(s.finished.Unknown, found.Unknown) {
-		reasons = append(reasons, s.missing(ref))
-	}
-	if len(s.pod.Spec.ResourceClaims) > 0 {
-		reasons = append(reasons, "the allocation of device claims is not modelled")
+	for _, ref := range slices.Concat(s.Finished().Unknown, found.Unknown) {
+		reasons = append(reasons, words.Missing(ref, s.Cluster))
 	}
 	if other := otherScheduler(s.pod); other != "" {
 		reasons = append(reasons, "its scheduler "+other+" may have filters of its own")
 	}
 	return reasons
-}
-
-func (s *subject) missing(ref cluster.Ref) string {
-	if ref.Name == "" {
-		return "the list of " + ref.Kind.Kind + "s " + s.Cluster.Missing(ref)
-	}
-	return ref.String() + " " + s.Cluster.Missing(ref)
 }
 
 func otherScheduler(pod *corev1.Pod) string {
@@ -130,56 +115,74 @@ func otherScheduler(pod *corev1.Pod) string {
 	return pod.Spec.SchedulerName
 }
 
-func (s *subject) assessNew() []rules.Decision {
-	own := demand.OwnPods(s.Pass)
-	found := s.evaluate(scheduler.Query{Pod: s.pod}, absenceOf(own))
-	if stall, beside := s.predictStall(found, own); beside != nil {
-		s.report(beside)
-		return []rules.Decision{stall}
+func (s *subject) assessNew(found *scheduler.Evaluation) []rules.Decision {
+	if stall := s.predictStall(found); stall != nil {
+		return stall
 	}
-	s.report(found)
-	s.compare(found, own)
+	s.compare(found)
 	need := demand.Of(s.Pass)
 	switch {
-	case s.ofDaemonSet():
+	case s.From.Set != nil && s.From.Set.Count == workloads.UnknownCount:
 		return s.daemonFindings(found, need)
-	case len(found.feasible) > 0:
-		return s.partial(found, need)
+	case len(found.Fitting) > 0 || s.followsPeers():
+		return nil
 	}
 	decision := s.noFit(found)
-	if need.Idle || (need.Later && decision.Rule == busyRule) {
+	if need.Idle || (need.Later && decision.Cause == rules.Busy) {
 		decision.Outcome, decision.Headline, decision.Fix = rules.Note, "", ""
 		decision.Summary += " " + need.Why
 	}
 	return []rules.Decision{decision}
 }
 
+// followsPeers reports whether pods that fit nowhere today get a node once the other pods of their workload have one.
+func (s *subject) followsPeers() bool {
+	plan, i := s.Schedule.Plan, slices.Index(s.Schedule.Pods, s.Pass)
+	if plan == nil || i < 0 {
+		return false
+	}
+	group := s.Schedule.Groups[i]
+	left := group.Count - group.Running - group.Barred
+	for _, waiting := range plan.Waiting {
+		if waiting.Group == i {
+			left -= waiting.Count
+		}
+	}
+	return left > 0
+}
+
 type storedVersionKey struct{ old *unstructured.Unstructured }
 
 // compare records the nodes gained and lost.
-func (s *subject) compare(found *evaluation, own demand.Owned) {
+func (s *subject) compare(found *scheduler.Evaluation) {
 	if s.Trial {
 		return
 	}
-	placement := s.Result.Placement
-	if before := s.Result.Before; before != nil && !reflect.DeepEqual(before["spec"], s.after()["spec"]) {
+	placement, before := s.Result.Placement, s.Result.Before
+	if before != nil && !reflect.DeepEqual(before["spec"], s.Result.After()["spec"]) {
 		written, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: before})
-		feasible := s.evaluate(scheduler.Query{Pod: s.finish(written).Pod}, absenceOf(own)).feasible
-		placement.AsWritten, placement.SinceWritten = new(len(feasible)), change(feasible, found.feasible)
+		feasible := s.state.Evaluate(s.CandidateOf(s.Finish(written).Pod)).Feasible
+		placement.AsWritten, placement.SinceWritten = new(len(feasible)), change(feasible, found.Feasible)
 	}
-	if root := s.Root(); root != s.Pass && root.Old != nil && demand.TemplatesChanged(root) {
-		stored := rules.Memo(s, storedVersionKey{root.Old}, func() *rules.Result { return s.Try(root.Old, root.Old) })
+	if root := s.Root(); root != s.Pass && demand.TemplatesChanged(root) {
+		stored := rules.Once(root, storedVersionKey{root.Old}, func() *rules.Result { return s.Try(root.Old, root.Old) })
 		if before := placedAt(stored, s.Result.Template); before != nil {
-			placement.SinceStored = change(before.Placement.Feasible, found.feasible)
+			placement.SinceStored = change(before.Placement.Feasible, found.Feasible)
 		}
 	}
 }
 
-func (s *subject) after() map[string]any {
-	if s.Result.Released != nil {
-		return s.Result.Released
+func change(before, after []string) *rules.NodeChange {
+	beyond := func(some, others []string) []string {
+		return slices.DeleteFunc(slices.Clone(some), func(name string) bool {
+			_, found := slices.BinarySearch(others, name)
+			return found
+		})
 	}
-	return s.Object.Object
+	if slices.Equal(before, after) {
+		return nil
+	}
+	return &rules.NodeChange{Gained: beyond(after, before), Lost: beyond(before, after)}
 }
 
 // placedAt returns the placed pod that derives from the template at a path, unless something is denied.
@@ -192,40 +195,22 @@ func placedAt(result *rules.Result, template string) *rules.Result {
 	return nil
 }
 
-func (s *subject) partial(found *evaluation, need demand.Demand) []rules.Decision {
-	if s.Result.Count == nil || *s.Result.Count < 2 || need.Idle || need.Later || !s.fleet.AllNodes {
-		return nil
-	}
-	count, room := *s.Result.Count, found.Copies()
-	if room >= count {
-		return nil
-	}
-	return []rules.Decision{{
-		Rule: partialRule, Outcome: rules.Warn, Field: "spec",
-		Headline: fmt.Sprintf("fits only %d of %d times at once, so the rest will be Pending", room, count),
-		Summary: fmt.Sprintf("Only %d of %d pods %s at once, on %s. The rest stay Pending until other pods finish or nodes are added.",
-			room, count, phrase.Plural(room, "fits", "fit"), phrase.Few(found.feasible)),
-		Fix: fmt.Sprintf("Lower the number of pods of %s to %d, or ask for less in each.", s.Author(), room),
-	}}
-}
-
 // daemonFindings looks at the nodes that a DaemonSet selects: it makes a pod for each, and for no other.
-func (s *subject) daemonFindings(found *evaluation, need demand.Demand) []rules.Decision {
-	stuck := found.groups(func(g *scheduler.Group) bool {
-		return !slices.ContainsFunc(g.Failures, func(f scheduler.Failure) bool { return f.Kind <= scheduler.Taint })
-	})
+func (s *subject) daemonFindings(found *scheduler.Evaluation, need demand.Demand) []rules.Decision {
+	stuck := found.Where((*scheduler.Rejection).Selected)
 	switch {
 	case need.Idle:
 		return nil
 	case len(stuck) > 0:
 		first := stuck[0]
+		nodes := phrase.Few(scheduler.Names(scheduler.NodesOf(stuck)))
 		return []rules.Decision{{
-			Rule: partialRule, Outcome: rules.Warn, Field: cmp.Or(first.Failures[0].Field, "spec"),
-			Summary: fmt.Sprintf("Its pods do not fit on %s, which it selects: %s %s.", phrase.Few(names(nodesOf(stuck))), first.Nodes[0].Name, first.Failures[0].Reason()),
+			Rule: partialRule, Outcome: rules.Warn, Field: first.Failures[0].Field(),
+			Summary: fmt.Sprintf("Its pods do not fit on %s, which it selects: %s %s.", nodes, first.Nodes[0].Name, words.Reason(first.Failures[0], s.Cluster)),
 			Fix:     fmt.Sprintf("Ask for less in %s, or keep it off those nodes with a nodeSelector.", s.Author()),
 		}}
-	case len(found.feasible) == 0:
-		return []rules.Decision{{Rule: noNodeRule, Outcome: rules.Note, Field: "spec", Summary: "The DaemonSet selects no node, so it makes no pod until one joins."}}
+	case len(found.Fitting) == 0:
+		return []rules.Decision{{Outcome: rules.Note, Field: "spec", Summary: "The DaemonSet selects no node, so it makes no pod until one joins."}}
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
@@ -16,45 +15,64 @@ import (
 )
 
 // wordBusy tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
-func (s *subject) wordBusy(found *evaluation, busy []*scheduler.Group, conflict []*scheduler.Constraint, cause string) (string, []rules.Evidence) {
-	short, nodes := busy[0].Failures[0].Constraint, slices.Clone(busy[0].Nodes)
-	if short.Kind == scheduler.Spread {
-		return cause + "; " + short.Imbalance, nil
+func (s *subject) wordBusy(at *impasse) (string, []rules.Evidence) {
+	short, nodes := at.busy[0].Failures[0].Constraint, slices.Clone(at.busy[0].Nodes)
+	if spread, ok := short.(*scheduler.Spread); ok {
+		return at.cause + "; " + imbalance(spread), nil
 	}
-	slices.SortStableFunc(nodes, func(a, b *scheduler.Node) int {
-		return cmp.Compare(found.Free(b, short.Need.Resource), found.Free(a, short.Need.Resource))
-	})
+	need := needOf(short)
+	slices.SortStableFunc(nodes, func(a, b *scheduler.Node) int { return cmp.Compare(b.Free(need.Resource), a.Free(need.Resource)) })
 	var evidence []rules.Evidence
 	var holders []string
 	for _, node := range nodes[:min(len(nodes), 3)] {
-		if fact, who := holding(found, short, node); len(who) > 0 {
-			evidence, holders = append(evidence, rules.Fact(cluster.Ref{Kind: kinds.Node, Name: node.Name}, fact)), append(holders, who...)
+		fact, who := holding(at.Check, short, node)
+		if len(who) > 0 {
+			evidence = append(evidence, rules.Fact(cluster.Ref{Kind: kinds.Node, Name: node.Name}, fact))
+			holders = append(holders, who...)
 		}
 	}
-	all := nodesOf(busy)
-	if free, most := freeOn(found, all, short.Need.Resource); scheduler.IsExtended(short.Need.Resource) && free >= short.Need.Value && most < short.Need.Value {
-		return fmt.Sprintf("%s; %d are free but scattered, at most %d on one node", cause, free, most), evidence
-	}
-	if conflict[0].Fault != "" || len(holders) == 0 {
-		return cause, evidence
+	all := scheduler.NodesOf(at.busy)
+	free, most := freeOn(all, need.Resource)
+	switch {
+	case scheduler.IsExtended(need.Resource) && free >= need.Value && most < need.Value:
+		return fmt.Sprintf("%s; %d are free but scattered, at most %d on one node", at.cause, free, most), evidence
+	case scheduler.Is[*scheduler.SoleUser](short) || len(holders) == 0:
+		return at.cause, evidence
+	case len(all) > len(evidence):
+		return fmt.Sprintf("%s; the %d nodes that could take it are busy", at.cause, len(all)), evidence
 	}
 	slices.Sort(holders)
-	if len(all) > len(evidence) {
-		return fmt.Sprintf("%s; the %d nodes that could take it are busy", cause, len(all)), evidence
+	return fmt.Sprintf("%s; %s %s busy with %s", at.cause, phrase.And(scheduler.Names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
+}
+
+// needOf is zero for a constraint that is no resource.
+func needOf(constraint scheduler.Constraint) scheduler.Amount {
+	if resource, ok := constraint.(*scheduler.Resource); ok {
+		return resource.Need
 	}
-	return fmt.Sprintf("%s; %s %s busy with %s", cause, phrase.And(names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
+	return scheduler.Amount{}
+}
+
+func imbalance(spread *scheduler.Spread) string {
+	if spread.Domains() < spread.MinDomains {
+		return fmt.Sprintf("minDomains asks for %d values of %s, and the nodes have %d", spread.MinDomains, spread.TopologyKey, spread.Domains())
+	}
+	domain, pods := spread.Emptiest()
+	return fmt.Sprintf("%s=%s is furthest behind, with %s, and has no node that fits", spread.TopologyKey, domain, phrase.Count(pods, "pod"))
 }
 
 // inItsOwnWay reports whether the busy nodes are held by lasting pods of the pod's own controller, and by no others.
-func (s *subject) inItsOwnWay(busy []*scheduler.Group) bool {
-	owner, owned := cluster.OwnerOf(s.Object)
-	if lasting := owner.Kind.Group == kinds.Deployment.Group || owner.Kind.Kind == "RayCluster"; !owned || !lasting {
+func (s *subject) inItsOwnWay(busy []*scheduler.Rejection) bool {
+	owners := s.Cluster.Owners(s.Object)
+	if len(owners) == 0 || s.KindOf(owners[len(owners)-1]).Ends != nil || len(s.PodSetsOf(owners[0])) == 0 {
 		return false
 	}
+	owner := cluster.RefOf(owners[0])
 	foreign := func(r *scheduler.Resident) bool { return r.Owner == nil || *r.Owner != owner || r.Terminating }
-	for _, group := range busy {
-		for _, node := range group.Nodes {
-			if blockers := group.Failures[0].Blockers(node); len(blockers) == 0 || slices.ContainsFunc(blockers, foreign) {
+	for _, rejection := range busy {
+		for _, node := range rejection.Nodes {
+			blockers := scheduler.Blockers(rejection.Failures[0].Constraint, node)
+			if len(blockers) == 0 || slices.ContainsFunc(blockers, foreign) {
 				return false
 			}
 		}
@@ -62,16 +80,20 @@ func (s *subject) inItsOwnWay(busy []*scheduler.Group) bool {
 	return true
 }
 
-func freeOn(found *evaluation, nodes []*scheduler.Node, name corev1.ResourceName) (total, most int64) {
+func freeOn(nodes []*scheduler.Node, name corev1.ResourceName) (total, most int64) {
 	for _, node := range nodes {
-		free := max(found.Free(node, name), 0)
+		free := max(node.Free(name), 0)
 		total, most = total+free, max(most, free)
 	}
 	return total, most
 }
 
-func holding(found *evaluation, short *scheduler.Constraint, node *scheduler.Node) (fact string, holders []string) {
-	blockers, name := slices.Clone(short.Blockers(node)), short.Need.Resource
+// holding says who makes a node busy.
+func holding(check *scheduler.Check, short scheduler.Constraint, node *scheduler.Node) (fact string, holders []string) {
+	if wanted, ok := short.(*scheduler.Devices); ok {
+		return heldDevices(wanted, node)
+	}
+	blockers, name := scheduler.Blockers(short, node), needOf(short).Resource
 	slices.SortFunc(blockers, func(a, b *scheduler.Resident) int {
 		return cmp.Or(cmp.Compare(b.Requests.Of(name), a.Requests.Of(name)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -79,7 +101,7 @@ func holding(found *evaluation, short *scheduler.Constraint, node *scheduler.Nod
 	for _, pod := range blockers {
 		holder := pod.Namespace + "/" + pod.Name
 		holders = append(holders, holder)
-		if short.Kind == scheduler.Resource && name != corev1.ResourcePods {
+		if name != "" && name != corev1.ResourcePods {
 			holder += " (" + scheduler.Amount{Resource: name, Value: pod.Requests.Of(name)}.Quantity() + ")"
 		}
 		if pod.Terminating {
@@ -87,26 +109,13 @@ func holding(found *evaluation, short *scheduler.Constraint, node *scheduler.Nod
 		}
 		shares = append(shares, holder)
 	}
-	if short.Kind != scheduler.Resource {
+	for _, rival := range check.Rivals(node) {
+		holders = append(holders, rival.Namespace+"/"+rival.Name)
+		shares = append(shares, rival.Namespace+"/"+rival.Name+" (nominated)")
+	}
+	if name == "" {
 		return "is ruled out by " + phrase.Few(shares), holders
 	}
-	free := scheduler.Amount{Resource: name, Value: max(found.Free(node, name), 0)}
-	return fmt.Sprintf("has %s of %s free; in use by %s", free.Quantity(), scheduler.Amount{Resource: name, Value: node.Allocatable.Of(name)}, phrase.Few(shares)), holders
-}
-
-// mayPreempt is for new pods. Of a stored one the scheduler has already said so, by nominating a node.
-func (s *subject) mayPreempt(busy []*scheduler.Group) bool {
-	if s.stored || s.pod.Spec.PriorityClassName == "" || s.pod.Spec.NodeName != "" {
-		return false
-	}
-	class, presence := s.Cluster.Get(cluster.Ref{Kind: kinds.PriorityClass, Name: s.pod.Spec.PriorityClassName})
-	if presence != cluster.Found || fieldpath.String(class.Object, "preemptionPolicy") == string(corev1.PreemptNever) {
-		return presence == cluster.Unknown
-	}
-	priority := fieldpath.IntOr(class.Object, "value", 0)
-	return slices.ContainsFunc(busy, func(g *scheduler.Group) bool {
-		return slices.ContainsFunc(g.Nodes, func(node *scheduler.Node) bool {
-			return slices.ContainsFunc(g.Failures[0].Blockers(node), func(r *scheduler.Resident) bool { return int64(r.Priority) < priority })
-		})
-	})
+	free, all := scheduler.Amount{Resource: name, Value: max(node.Free(name), 0)}, scheduler.Amount{Resource: name, Value: node.Allocatable.Of(name)}
+	return fmt.Sprintf("has %s of %s free; in use by %s", free.Quantity(), all, phrase.Few(shares)), holders
 }

@@ -11,105 +11,155 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
-// findingKey tells apart the pods that share an evaluation but not the words for it.
+// findingKey is equal for the pods that share both an evaluation and the words for it.
 type findingKey struct {
-	author              *rules.Pass
+	found               *scheduler.Evaluation
 	owner               cluster.Ref
 	template, additions string
 }
 
-// noFit explains why no node fits. The pods of one owner share the answer.
-func (s *subject) noFit(found *evaluation) rules.Decision {
-	key := findingKey{author: s.Pass}
-	if owner, owned := cluster.OwnerOf(s.Object); owned && s.stored && !s.Trial {
-		key = findingKey{owner: owner, template: s.source().template, additions: fmt.Sprint(s.Result.Additions)}
-	}
-	decision, known := found.findings[key]
-	if !known {
-		decision = s.explainNoFit(found)
-	}
-	if key.author == nil {
-		found.findings[key] = decision
+// noFit explains why no node fits. Alike pods are judged once.
+func (s *subject) noFit(found *scheduler.Evaluation) (decision rules.Decision) {
+	explain := func() rules.Decision { return s.explainNoFit(found) }
+	owner, owned := cluster.OwnerOf(s.Object)
+	key := findingKey{found, owner, s.source().template, fmt.Sprint(s.Result.Additions)}
+	switch {
+	case s.stored && owned && !s.Trial:
+		decision = rules.Memo(s, key, explain)
+	case s.stored:
+		decision = explain()
+	default:
+		decision = rules.Once(s.Root(), key, explain)
 	}
 	decision.Because = slices.Clip(decision.Because)
 	return decision
 }
 
-func (s *subject) explainNoFit(found *evaluation) rules.Decision {
-	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block}
-	busy := found.groups((*scheduler.Group).OnlyBusy)
+// impasse is why a pod has no node.
+type impasse struct {
+	*scheduler.Evaluation
+	// busy are the nodes that would fit if other pods went.
+	busy     []*scheduler.Rejection
+	conflict []scheduler.Constraint
+	// cause is a clause.
+	cause string
+}
+
+func (s *subject) impasseOf(found *scheduler.Evaluation) *impasse {
+	at := &impasse{Evaluation: found, busy: found.Where((*scheduler.Rejection).OnlyBusy)}
 	// A node that other pods fill says more than one that is only ahead in a spread.
-	if i := slices.IndexFunc(busy, func(g *scheduler.Group) bool { return g.Failures[0].Kind != scheduler.Spread }); i > 0 {
-		busy[0], busy[i] = busy[i], busy[0]
+	if i := slices.IndexFunc(at.busy, isFilled); i > 0 {
+		at.busy[0], at.busy[i] = at.busy[i], at.busy[0]
 	}
-	conflict := found.conflict(len(busy) == 0)
-	if i := slices.IndexFunc(found.Constraints, func(c *scheduler.Constraint) bool { return c.Fault != "" }); i >= 0 {
-		conflict = found.Constraints[i : i+1]
-	}
-	cause := s.wordConflict(conflict)
+	at.conflict = found.Conflict(len(at.busy) == 0)
+	at.cause = s.wordConflict(at.conflict)
+	return at
+}
+
+func isFilled(r *scheduler.Rejection) bool {
+	return !scheduler.Is[*scheduler.Spread](r.Failures[0].Constraint)
+}
+
+func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
+	at := s.impasseOf(found)
+	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block, Cause: rules.NoNode, Field: at.conflict[len(at.conflict)-1].Field()}
 	var more []string
-	if len(busy) > 0 {
-		decision.Rule = busyRule
-		cause, decision.Because = s.wordBusy(found, busy, conflict, cause)
-	} else if len(conflict) > 1 {
-		more = append(more, eachAlone(found, conflict))
+	switch fault := found.Unusable(); {
+	case fault != nil:
+		decision.Cause = rules.MissingObject
+		more = append(more, faultDetail(fault))
+	case len(at.busy) > 0:
+		decision.Rule, decision.Cause = busyRule, rules.Busy
+		decision.WaitingHelps = isFilled(at.busy[0]) && !s.inItsOwnWay(at.busy)
+		at.cause, decision.Because = s.wordBusy(at)
+	case len(at.conflict) > 1:
+		more = append(more, eachAlone(at), s.deviceDetail(at))
 	}
-	decision.Field = conflict[len(conflict)-1].Field
-	for _, c := range conflict {
-		if from := s.originOf(c); from.addition != nil && from.addition.Cause != "" {
-			more = append(more, fmt.Sprintf("%s requires %s because of %s.", phrase.Capital(from.by), c.Text, from.addition.Cause))
+	for _, c := range at.conflict {
+		from := s.originOf(c)
+		if from.addition != nil && from.addition.Cause != "" {
+			more = append(more, fmt.Sprintf("%s requires %s because of %s.", phrase.Capital(from.by), words.Wants(c), from.addition.Cause))
 		} else if from.own {
-			decision.Field = c.Field
+			decision.Field = c.Field()
 		}
 	}
-	decision.Headline = s.state() + ": " + cause
-	decision.Summary = strings.TrimSpace(phrase.Capital(cause) + ". " + strings.Join(more, " "))
-	if !s.fleet.AllNodes {
-		decision.Outcome, decision.Fix = rules.Unknown, s.HowToSupply()
-		decision.Headline = "fits none of the nodes in view: " + cause
-		decision.Summary += " There may be other nodes: " + s.missing(cluster.Ref{Kind: kinds.Node}) + "."
-		return decision
-	}
-	decision.Fix, decision.Edits = s.fix(found, conflict, busy)
-	if len(busy) > 0 && s.mayPreempt(busy) {
-		decision.Outcome, decision.Headline = rules.Unknown, "starts only if it preempts other pods: "+cause
-		decision.Summary += " Its priority may let it preempt them, which is not modelled."
+	more = slices.DeleteFunc(append(more, s.whyNoPreemption(at)), func(sentence string) bool { return sentence == "" })
+	decision.Headline = s.pending() + ": " + at.cause
+	decision.Summary = strings.Join(append([]string{phrase.Capital(at.cause) + "."}, more...), " ")
+	if !s.doubt(at, &decision) {
+		s.fix(at, &decision)
 	}
 	return decision
 }
 
-func (s *subject) state() string {
+// doubt makes a block an unknown if it rests on something that is not in view, and reports whether it did.
+func (s *subject) doubt(at *impasse, decision *rules.Decision) bool {
+	finished := s.Finished()
 	switch {
-	case s.stored:
-		return "is Pending"
-	case s.pod.Spec.NodeName != "":
+	case !s.state.AllNodes && (s.Cluster.Local() || decision.Cause != rules.MissingObject):
+		decision.Headline, decision.Fix = "fits none of the nodes in view: "+at.cause, s.HowToSupply()
+		decision.Summary += " There may be other nodes: " + words.Missing(cluster.Ref{Kind: kinds.Node}, s.Cluster) + "."
+	case len(finished.MaybeTolerated) > 0 && len(s.state.Evaluate(tolerant(s.Pass)).Fitting) > 0:
+		decision.Headline, decision.Fix = "gets a node only if the API server adds a toleration: "+at.cause, rules.SettleToleration
+		decision.Summary += " " + mayBeTolerated(finished)
+	case len(at.busy) > 0 && finished.PriorityUnknown:
+		decision.Headline, decision.Fix = "starts only if it preempts other pods: "+at.cause, s.HowToSupply()
+		decision.Summary += " Whether it may preempt them depends on its PriorityClass, which is not in view."
+	default:
+		return false
+	}
+	decision.Outcome = rules.Unknown
+	return true
+}
+
+// tolerant returns a pod as it is if the plugin ExtendedResourceToleration is on.
+func tolerant(pass *rules.Pass) *scheduler.Pod {
+	pod := *pass.Finished().Pod
+	pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, pass.Finished().MaybeTolerated)
+	return pass.CandidateOf(&pod)
+}
+
+func mayBeTolerated(finished *apiserver.Finished) string {
+	return fmt.Sprintf("The admission plugin ExtendedResourceToleration would add a toleration of %s, and nothing in view shows whether it is on.",
+		finished.MaybeTolerated[0].Key)
+}
+
+func (s *subject) pending() string {
+	switch {
+	case s.stored && len(s.pod.Spec.SchedulingGates) > 0:
+		return "will stay Pending once its gates are lifted"
+	case !s.stored && s.pod.Spec.NodeName != "":
 		return "will not start"
 	}
-	return "will be Pending"
+	return words.Pending(s.Pass)
 }
 
 // wordConflict gives "no node has both 8 free GPUs and a cache of dataset imagenet".
-func (s *subject) wordConflict(conflict []*scheduler.Constraint) string {
-	if only := conflict[0]; len(conflict) == 1 && only.Fault != "" {
-		return only.Fault
-	} else if len(conflict) == 1 && only.Kind == scheduler.Resource {
-		if size := s.wordSize(only); size != "" {
-			return size
+func (s *subject) wordConflict(conflict []scheduler.Constraint) string {
+	if len(conflict) == 1 {
+		if alone := s.wordAlone(conflict[0]); alone != "" {
+			return alone
 		}
 	}
 	var needs, others, taints, barriers []string
 	for _, c := range conflict {
-		switch c.Kind {
-		case scheduler.Taint:
-			taints = append(taints, c.Taint.ToString())
-		case scheduler.Cordon:
-			barriers = append(barriers, "is cordoned")
-		case scheduler.Resource:
+		switch c := c.(type) {
+		case *scheduler.Taint:
+			if c.IsCordon() {
+				barriers = append(barriers, "is cordoned")
+			} else {
+				taints = append(taints, c.ToString())
+			}
+		case *scheduler.AntiAffinity, *scheduler.Repelled:
+			barriers = append(barriers, cmp.Or(s.originOf(c).meaning, words.Reason(scheduler.Failure{Constraint: c}, s.Cluster)))
+		case *scheduler.Resource:
 			needs = append(needs, s.wordConstraint(c, conflict))
 		default:
 			others = append(others, s.wordConstraint(c, conflict))
@@ -130,30 +180,50 @@ func (s *subject) wordConflict(conflict []*scheduler.Constraint) string {
 	return "no node has " + phrase.And(wants) + s.closeLabel(conflict)
 }
 
+// wordAlone has better words for some constraints that leave no node by themselves, and else none.
+func (s *subject) wordAlone(constraint scheduler.Constraint) string {
+	switch c := constraint.(type) {
+	case *scheduler.Unusable:
+		return words.Fault(c, s.Cluster)
+	case *scheduler.Resource:
+		return s.wordSize(c)
+	case *scheduler.Devices:
+		return wordShortage(c, s.state.Nodes)
+	case *scheduler.SoleUser:
+		if users := scheduler.Blockers(c, nil); len(users) > 0 {
+			return "claim " + c.Claim.Name + " is ReadWriteOncePod, and pod " + users[0].Name + " uses it"
+		}
+	}
+	return ""
+}
+
 // wordConstraint names origins when two parties steer the pod apart.
-func (s *subject) wordConstraint(c *scheduler.Constraint, conflict []*scheduler.Constraint) string {
+func (s *subject) wordConstraint(c scheduler.Constraint, conflict []scheduler.Constraint) string {
 	from := s.originOf(c)
-	if from.addition != nil && from.addition.Meaning != "" && c.Alternatives == nil {
-		return from.addition.Meaning
+	switch {
+	case from.meaning != "":
+		return from.meaning
+	case from.plain:
+		return words.Wants(c)
 	}
-	contested := c.Kind != scheduler.Resource && slices.ContainsFunc(conflict, func(other *scheduler.Constraint) bool {
-		return other.Kind <= scheduler.Affinity && s.originOf(other).by != from.by
+	contested := !scheduler.Is[*scheduler.Resource](c) && slices.ContainsFunc(conflict, func(other scheduler.Constraint) bool {
+		return scheduler.Steers(other) && s.originOf(other).by != from.by
 	})
-	if contested || (!from.own && c.Kind != scheduler.Repelled && c.Need.Resource != corev1.ResourcePods) {
-		return c.Text + " (from " + from.by + ")"
+	if contested || !from.own {
+		return words.Wants(c) + " (from " + from.by + ")"
 	}
-	return c.Text
+	return words.Wants(c)
 }
 
 // wordSize is empty if some node is large enough.
-func (s *subject) wordSize(c *scheduler.Constraint) string {
+func (s *subject) wordSize(c *scheduler.Resource) string {
 	need, source := c.Need, ""
-	if from := s.originOf(c); !from.own && need.Resource != corev1.ResourcePods {
+	if from := s.originOf(c); !from.own && !from.plain {
 		source = " (from " + from.by + ")"
 	}
 	largest := scheduler.Amount{Resource: need.Resource}
 	var offered []string
-	for _, node := range s.fleet.Nodes {
+	for _, node := range s.state.Nodes {
 		largest.Value = max(largest.Value, node.Allocatable.Of(need.Resource))
 		for _, amount := range node.Allocatable {
 			if name := string(amount.Resource); scheduler.IsExtended(amount.Resource) && !slices.Contains(offered, name) {
@@ -173,38 +243,33 @@ func (s *subject) wordSize(c *scheduler.Constraint) string {
 }
 
 // closeLabel names the values that nodes do have for a label that none matches.
-func (s *subject) closeLabel(conflict []*scheduler.Constraint) string {
-	wanted := conflict[0].Requirement
-	if len(conflict) > 1 || wanted.Operator != corev1.NodeSelectorOpIn || len(wanted.Values) == 0 {
+func (s *subject) closeLabel(conflict []scheduler.Constraint) string {
+	wanted := scheduler.First[*scheduler.Label](conflict)
+	if len(conflict) > 1 || wanted == nil || wanted.Operator != corev1.NodeSelectorOpIn || len(wanted.Values) == 0 {
 		return ""
 	}
-	var values []string
-	for _, node := range s.fleet.Nodes {
-		if value, present := node.Labels[wanted.Key]; present {
-			values = append(values, value)
-		}
-	}
-	slices.Sort(values)
-	if meant, near := suggest.Close(wanted.Values[0], slices.Compact(slices.Clone(values))); near {
+	values := s.state.LabelValues(wanted.Key)
+	if meant, near := suggest.Close(wanted.Values[0], values); near {
 		return ", though some have " + meant
 	} else if len(values) > 0 {
-		return ", only " + phrase.Few(slices.Compact(values))
+		return ", only " + phrase.Few(values)
 	}
 	return ""
 }
 
-func eachAlone(found *evaluation, conflict []*scheduler.Constraint) string {
+func eachAlone(at *impasse) string {
 	var parts []string
-	for _, c := range conflict {
-		if c.Kind != scheduler.Taint && c.Kind != scheduler.Cordon {
-			passing := names(nodesOf(found.groups(func(g *scheduler.Group) bool { return !g.Fails(c) })))
-			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), c.Text))
+	for _, c := range at.conflict {
+		if !scheduler.Is[*scheduler.Taint](c) {
+			passing := scheduler.Names(scheduler.NodesOf(at.Where(func(r *scheduler.Rejection) bool { return !r.Fails(c) })))
+			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), words.Wants(c)))
 		}
 	}
-	if len(parts) == 1 {
-		return "Of the nodes, " + parts[0] + "."
-	} else if len(parts) == 0 {
+	switch len(parts) {
+	case 0:
 		return ""
+	case 1:
+		return "Of the nodes, " + parts[0] + "."
 	}
 	return "Taken one at a time, " + strings.Join(parts, "; ") + "."
 }

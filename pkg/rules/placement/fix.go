@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,109 +18,135 @@ import (
 // mostTrials bounds the search for a fix, of which each step evaluates the object anew.
 const mostTrials = 6
 
-// plan is a change that should free one group of nodes.
-type plan struct {
+// proposal is a set of edits that should free one group of nodes.
+type proposal struct {
 	actions []string
-	// edits have paths in the pod.
+	// edits have paths in the object in git.
 	edits  []rules.Edit
 	object *unstructured.Unstructured
 	// cost prefers undoing what others added to giving up what the author asked for.
-	cost int
-	// The changed object may have to wait for quota first, or for other pods to end.
+	cost  int
+	nodes []*scheduler.Node
+
+	// The rest is known once it has been tried. The changed object may have to wait for quota, or for other pods to end.
+	freed         []string
 	queued, waits bool
-	group         *scheduler.Group
+	// obstacle is what still holds up some of the workload, and behind the worst such that nothing has named yet.
+	obstacle, behind *rules.Decision
 }
 
-// fix returns the smallest change to the object in git that frees a node, or else what an administrator can do.
-func (s *subject) fix(found *evaluation, conflict []*scheduler.Constraint, busy []*scheduler.Group) (string, []rules.Edit) {
+type proposalKey struct{ template, cause string }
+
+// fix offers the smallest change to the object in git that frees a node, or else what an administrator can do.
+func (s *subject) fix(at *impasse, decision *rules.Decision) {
 	if s.Trial {
-		return "Change its constraints.", nil
+		decision.Fix = "Change its constraints."
+		return
 	}
-	var change string
-	var edits []rules.Edit
-	chosen, freed := s.search(found, false)
-	if chosen == nil && len(busy) == 0 {
-		// On a full cluster no change frees a node at once, but a wrong constraint is still worth mending.
-		chosen, freed = s.search(found, true)
+	if fault := at.Unusable(); fault != nil {
+		decision.Fix = s.faultFix(fault)
 	}
+	if decision.Fix != "" {
+		return
+	}
+	chosen := rules.Once(s.Root(), proposalKey{s.source().template, at.cause}, func() *proposal {
+		chosen := s.search(at, false)
+		if chosen == nil && len(at.busy) == 0 {
+			// On a full cluster no change frees a node at once, but a wrong constraint is still worth mending.
+			chosen = s.search(at, true)
+		}
+		return chosen
+	})
+	change := ""
 	if chosen != nil {
-		change = s.wordPlan(chosen, freed)
-		if s.Parent == nil && !s.stored {
-			edits = chosen.edits
-		}
+		change = s.wordProposal(chosen)
+		decision.Edits, decision.Target, decision.Tried = chosen.edits, rules.SubjectOf(s.source().object), true
 	}
-	admin := s.adminFix(found, conflict)
-	waitingHelps := len(busy) > 0 && busy[0].Failures[0].Kind != scheduler.Spread
-	switch {
-	case waitingHelps && s.inItsOwnWay(busy):
-		own := "The pods in its way are its siblings, so waiting does not help. Run fewer pods of " + s.source().name + ", or have an administrator add nodes."
-		if change != "" {
-			own += " Or " + change
-		}
-		return own, edits
-	case waitingHelps && change != "":
-		return "Wait for those pods to finish. Or " + change, edits
-	case waitingHelps:
-		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator.", nil
-	case change != "" && admin != "":
-		return phrase.Capital(change) + " Or an administrator can " + admin + ".", edits
-	case change != "":
-		return phrase.Capital(change), edits
-	case conflict[0].Kind == scheduler.Volume && conflict[0].Fault != "":
-		return fmt.Sprintf("Create or mend claim %s, or name another in %s. Once it exists, kubectl describe pvc says why it does not bind.", conflict[0].Object.Name, s.source().name), nil
-	}
-	return "No change to " + s.source().name + " was found that frees a node. An administrator can " + cmp.Or(admin, "add a node that meets these constraints") + ".", nil
+	decision.Fix = s.wordFix(at, decision, change)
 }
 
-// asIfVacant leaves out of each group what other pods cause.
-func asIfVacant(groups []*scheduler.Group) (lasting []*scheduler.Group) {
-	for _, group := range groups {
-		if failures := slices.DeleteFunc(slices.Clone(group.Failures), func(f scheduler.Failure) bool { return f.Busy }); len(failures) < len(group.Failures) {
-			lasting = append(lasting, &scheduler.Group{Failures: failures, Nodes: group.Nodes})
+func (s *subject) wordFix(at *impasse, decision *rules.Decision, change string) string {
+	admin, devices, orChange := s.adminFix(at), s.deviceFix(at), ""
+	if change != "" {
+		orChange = " Or " + change
+	}
+	switch {
+	case decision.WaitingHelps && change != "":
+		return "Wait for those pods to finish." + orChange
+	case decision.WaitingHelps:
+		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator."
+	case len(at.busy) > 0 && isFilled(at.busy[0]):
+		return "The pods in its way are its siblings, so waiting does not help. Run fewer pods of " + s.source().name + ", or have an administrator add nodes." + orChange
+	case devices != "":
+		return devices + orChange
+	case change != "" && admin != "":
+		return phrase.Capital(change) + " Or an administrator can " + admin + "."
+	case change != "":
+		return phrase.Capital(change)
+	}
+	return "No change to " + s.source().name + " was found that frees a node. An administrator can " + cmp.Or(admin, "add a node that meets these constraints") + "."
+}
+
+// asIfVacant leaves out of each rejection what other pods cause.
+func asIfVacant(all []*scheduler.Rejection) (lasting []*scheduler.Rejection) {
+	for _, rejection := range all {
+		failures := slices.DeleteFunc(slices.Clone(rejection.Failures), func(f scheduler.Failure) bool { return f.Busy })
+		if len(failures) < len(rejection.Failures) {
+			lasting = append(lasting, &scheduler.Rejection{Failures: failures, Nodes: rejection.Nodes})
 		}
 	}
 	return lasting
 }
 
-// search with mayWait also takes a plan whose nodes other pods fill today.
-func (s *subject) search(found *evaluation, mayWait bool) (*plan, []string) {
-	groups := found.rejected
+// search with mayWait also takes a proposal whose nodes other pods fill today.
+func (s *subject) search(at *impasse, mayWait bool) *proposal {
+	rejections := at.Rejected
 	if mayWait {
-		groups = asIfVacant(groups)
+		rejections = asIfVacant(rejections)
 	}
-	var plans []*plan
-	for _, group := range groups {
+	var all []*proposal
+	for _, rejection := range rejections {
 		// The second round takes the other remedy of a constraint that has two.
 		for choice := range 2 {
-			if made := s.planFor(found, group, choice); made != nil && (choice == 0 || len(plans) == 0 || !slices.Equal(made.actions, plans[len(plans)-1].actions)) {
-				plans = append(plans, made)
+			made := s.propose(at.Evaluation, rejection, choice)
+			if made != nil && !slices.ContainsFunc(all, func(other *proposal) bool { return slices.Equal(made.actions, other.actions) }) {
+				all = append(all, made)
 			}
 		}
 	}
-	slices.SortStableFunc(plans, func(a, b *plan) int { return cmp.Or(len(a.actions)-len(b.actions), a.cost-b.cost) })
+	slices.SortStableFunc(all, func(a, b *proposal) int { return cmp.Or(len(a.actions)-len(b.actions), a.cost-b.cost) })
+	for _, each := range all[:min(len(all), mostTrials)] {
+		if s.try(each, mayWait) {
+			return each
+		}
+	}
+	return nil
+}
+
+// try judges the whole object with a proposal's edits, and reports whether that frees a node for this pod.
+func (s *subject) try(p *proposal, mayWait bool) bool {
 	from := s.source()
 	old := from.old
-	if !rollsOut(from.object) {
+	if !s.KindOf(from.object).RollsOut {
 		old = nil
 	}
-	// What holds the object back already is no fault of a plan.
-	heldBack := queueHolds(s.Root().Result) || queueHolds(s.Result)
-	for _, each := range plans[:min(len(plans), mostTrials)] {
-		tried := s.Try(each.object, old)
-		each.queued = queueHolds(tried)
-		if each.queued && !heldBack && neverStarts(tried) {
-			continue
-		}
-		switch pod := placedAt(tried, from.template); {
-		case pod == nil:
-		case len(pod.Placement.Feasible) > 0:
-			return each, pod.Placement.Feasible
-		case mayWait && slices.ContainsFunc(pod.Decisions, func(d rules.Decision) bool { return d.Rule == busyRule }):
-			each.waits = true
-			return each, names(each.group.Nodes)
-		}
+	tried := s.Try(p.object, old)
+	p.queued, p.obstacle, p.behind = queueHolds(tried), tried.Obstacle(), tried.Behind(s.Root().Result)
+	// What holds the object back already is no fault of the change.
+	if p.queued && !queueHolds(s.Root().Result) && p.obstacle != nil && !p.obstacle.WaitingHelps {
+		return false
 	}
-	return nil, nil
+	pod := placedAt(tried, from.template)
+	switch {
+	case pod == nil:
+		return false
+	case len(pod.Placement.Feasible) > 0:
+		p.freed = pod.Placement.Feasible
+		return true
+	}
+	p.freed = scheduler.Names(p.nodes)
+	p.waits = mayWait && slices.ContainsFunc(pod.Decisions, func(d rules.Decision) bool { return d.Cause == rules.Busy })
+	return p.waits
 }
 
 func queueHolds(result *rules.Result) bool {
@@ -133,22 +158,11 @@ func queueHolds(result *rules.Result) bool {
 	return false
 }
 
-// neverStarts goes by the words with which every system says that waiting does not help.
-func neverStarts(result *rules.Result) bool {
-	return result.Lead != nil && strings.HasPrefix(result.Lead.Headline, "will never start")
-}
-
-// rollsOut reports whether an object takes a new template in place.
-func rollsOut(object *unstructured.Unstructured) bool {
-	kind := object.GroupVersionKind().GroupKind()
-	return kind.Group == kinds.Deployment.Group || kind == kinds.CronJob || kind == kinds.LeaderWorkerSet
-}
-
-func (s *subject) planFor(found *evaluation, group *scheduler.Group, choice int) *plan {
+func (s *subject) propose(found *scheduler.Evaluation, rejection *scheduler.Rejection, choice int) *proposal {
 	draft := *s.source()
 	draft.object = s.asInGit()
-	made := &plan{cost: choice, group: group}
-	for _, failure := range group.Failures {
+	made := &proposal{cost: choice, nodes: rejection.Nodes}
+	for _, failure := range rejection.Failures {
 		from := s.originOf(failure.Constraint)
 		var remedies []rules.Remedy
 		if from.addition != nil {
@@ -156,8 +170,8 @@ func (s *subject) planFor(found *evaluation, group *scheduler.Group, choice int)
 		} else {
 			made.cost += 2
 		}
-		if from.own || failure.Kind == scheduler.Taint || failure.Kind == scheduler.Resource {
-			remedies = append(remedies, ownRemedies(&draft, found, failure, group)...)
+		if from.own || scheduler.Is[*scheduler.Taint](failure.Constraint) || scheduler.Is[*scheduler.Resource](failure.Constraint) {
+			remedies = append(remedies, ownRemedies(&draft, found, failure, rejection.Nodes)...)
 		}
 		if len(remedies) == 0 {
 			return nil
@@ -171,9 +185,10 @@ func (s *subject) planFor(found *evaluation, group *scheduler.Group, choice int)
 			if !exact {
 				return nil
 			}
-			draft.object = rules.Apply(draft.object, rules.Edit{Field: field, Value: edit.Value})
+			edit.Field = field
+			draft.object, made.edits = rules.Apply(draft.object, edit), append(made.edits, edit)
 		}
-		made.actions, made.edits = append(made.actions, remedy.Action), append(made.edits, remedy.Edits...)
+		made.actions = append(made.actions, remedy.Action)
 	}
 	made.object = draft.object
 	return made
@@ -182,7 +197,7 @@ func (s *subject) planFor(found *evaluation, group *scheduler.Group, choice int)
 // asInGit takes out of a stored Pod or job what the cluster has put into it.
 func (s *subject) asInGit() *unstructured.Unstructured {
 	draft := *s.source()
-	if s.Root().Operation != rules.Stored || rollsOut(draft.object) {
+	if s.Root().Operation != rules.Stored || s.KindOf(draft.object).RollsOut {
 		return draft.object
 	}
 	draft.object = rules.Apply(draft.object, rules.Edit{Field: "status"}, rules.Edit{Field: "metadata.uid"})
@@ -203,34 +218,44 @@ func (s *subject) asInGit() *unstructured.Unstructured {
 	return draft.object
 }
 
-func (s *subject) wordPlan(chosen *plan, freed []string) string {
+func (s *subject) wordProposal(chosen *proposal) string {
 	from := s.source()
 	steps := []string{chosen.actions[0] + " " + from.name}
 	for _, action := range chosen.actions[1:] {
 		steps = append(steps, action+" it")
 	}
-	fits, isPod := "its pods then fit", cluster.RefOf(from.object).Kind == kinds.Pod
-	if isPod {
+	text := phrase.And(steps) + "; " + s.wordOutcome(chosen)
+	switch kind := cluster.RefOf(from.object).Kind; {
+	case !from.exists:
+	case kind == kinds.Pod:
+		text += " Make the change in its manifest, then delete the pod and create it again."
+	case !s.KindOf(from.object).RollsOut:
+		text += " Its pods do not follow a change: delete it and create it again, which stops those that run."
+	case kind == kinds.StatefulSet && s.stored:
+		text += " Then delete the Pending pod, which a StatefulSet does not replace by itself."
+	}
+	return text
+}
+
+// wordOutcome says that the pods then fit only if all of the workload does.
+func (s *subject) wordOutcome(chosen *proposal) string {
+	where := phrase.Few(chosen.freed)
+	switch {
+	case chosen.waits:
+		return fmt.Sprintf("that opens %s, once the pods there have made room.", where)
+	case chosen.behind != nil:
+		return fmt.Sprintf("that opens %s. %s", where, rules.SecondCause(chosen.behind))
+	case chosen.obstacle != nil && !chosen.queued:
+		return fmt.Sprintf("that opens %s, but leaves the other findings.", where)
+	case chosen.queued:
+		return fmt.Sprintf("that opens %s, once its queue admits it.", where)
+	}
+	fits := "its pods then fit"
+	if cluster.RefOf(s.source().object).Kind == kinds.Pod {
 		fits = "it then fits"
 	}
 	if len(s.Result.Placement.UpperBound) > 0 {
 		fits += ", as far as was checked,"
 	}
-	where := phrase.Few(freed)
-	if chosen.waits {
-		where += ", once the pods there have made room"
-	} else if chosen.queued {
-		where += ", once its queue admits it"
-	}
-	text := fmt.Sprintf("%s; %s on %s.", phrase.And(steps), fits, where)
-	switch {
-	case !from.exists:
-	case isPod:
-		text += " Make the change in its manifest, then delete the pod and create it again."
-	case !rollsOut(from.object):
-		text += " Its pods do not follow a change: delete it and create it again, which stops those that run."
-	case cluster.RefOf(from.object).Kind == kinds.StatefulSet && s.stored:
-		text += " Then delete the Pending pod, which a StatefulSet does not replace by itself."
-	}
-	return text
+	return fits + " on " + where + "."
 }

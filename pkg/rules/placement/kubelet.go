@@ -7,19 +7,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/events"
 )
-
-func over(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
 
 // kubeletState explains a stored pod that has a node, or has finished.
 func (s *subject) kubeletState() []rules.Decision {
@@ -29,9 +23,12 @@ func (s *subject) kubeletState() []rules.Decision {
 	}
 	blocked := func(reason, detail, fix string) []rules.Decision {
 		return []rules.Decision{{
-			Rule: notStartedRule, Outcome: rules.Block, Headline: "is placed" + on + " but does not run: " + reason,
+			Rule: notStartedRule, Outcome: rules.Block, Cause: rules.NotStarted, Headline: "is placed" + on + " but does not run: " + reason,
 			Summary: strings.TrimSpace(phrase.Capital(reason) + ". " + detail), Fix: fix,
 		}}
+	}
+	if preempted := s.preempted(); preempted != nil {
+		return preempted
 	}
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
@@ -51,7 +48,7 @@ func (s *subject) kubeletState() []rules.Decision {
 			}
 			detail := ""
 			if waiting.Message != "" {
-				detail = "The kubelet says: " + excerpt(waiting.Message) + "."
+				detail = "The kubelet says: " + events.Excerpt(waiting.Message) + "."
 			}
 			return blocked(reason, detail, s.waitingFix(waiting.Reason))
 		}
@@ -64,10 +61,14 @@ func (s *subject) kubeletState() []rules.Decision {
 		}
 		return state("is Running" + on)
 	}
-	if message := lastWarning(s.Pass, s.Object, "FailedScheduling", "FailedResourceClaimCreation"); message != "" {
-		return blocked("the kubelet reports "+message, "", "Mend what the message names; the kubelet tries again by itself.")
+	event := events.Latest(s.Cluster, s.Object, events.OfKubelet...)
+	if held := s.heldVolume(event); held != nil {
+		return held
 	}
-	if len(s.fleet.Nodes) > 0 && s.fleet.AllNodes && s.fleet.Node(pod.Spec.NodeName) == nil {
+	if event.Message != "" {
+		return blocked("the kubelet reports "+event.Message, "", "Mend what the message names; the kubelet tries again by itself.")
+	}
+	if len(s.state.Nodes) > 0 && s.state.AllNodes && s.state.Node(pod.Spec.NodeName) == nil {
 		return blocked("its node "+s.Cluster.Missing(cluster.Ref{Kind: kinds.Node, Name: pod.Spec.NodeName}), "",
 			"If "+s.source().name+" sets nodeName, correct or remove it. Kubernetes deletes a pod whose node does not exist.")
 	}
@@ -75,7 +76,7 @@ func (s *subject) kubeletState() []rules.Decision {
 }
 
 func (s *subject) nodeIsDown() bool {
-	node := s.fleet.Node(s.pod.Spec.NodeName)
+	node := s.state.Node(s.pod.Spec.NodeName)
 	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeUnreachable || (t.Key == corev1.TaintNodeNotReady && s.pod.Status.Phase != corev1.PodRunning)
 	})
@@ -99,7 +100,7 @@ func (s *subject) waitingFix(reason string) string {
 }
 
 func (s *subject) failed(on string) []rules.Decision {
-	reason := strings.Trim(s.pod.Status.Reason+": "+excerpt(s.pod.Status.Message), ": ")
+	reason := strings.Trim(s.pod.Status.Reason+": "+events.Excerpt(s.pod.Status.Message), ": ")
 	for _, status := range slices.Concat(s.pod.Status.InitContainerStatuses, s.pod.Status.ContainerStatuses) {
 		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 {
 			reason = cmp.Or(reason, "container "+status.Name+" ended with "+exit(ended))
@@ -112,31 +113,4 @@ func (s *subject) failed(on string) []rules.Decision {
 		decisions[0].Fix = "Mend that cause in " + s.source().name + "; this pod will not start again."
 	}
 	return decisions
-}
-
-// lastWarning returns the message of an object's latest event that is one of eventReasons.
-func lastWarning(pass *rules.Pass, object *unstructured.Unstructured, except ...string) (message string) {
-	events := pass.Cluster.All(cluster.Query{
-		Kind: kinds.Event, Namespace: object.GetNamespace(), Fields: fields.OneTermEqualSelector("involvedObject.name", object.GetName()).String(),
-	})
-	latest := ""
-	for _, event := range events {
-		get := func(field string) string { return fieldpath.String(event.Object, field) }
-		uid, reason, at := get("involvedObject.uid"), get("reason"), cmp.Or(get("lastTimestamp"), get("eventTime"))
-		same := get("involvedObject.kind") == object.GetKind() && (uid == "" || object.GetUID() == "" || uid == string(object.GetUID()))
-		if same && slices.Contains(eventReasons, reason) && !slices.Contains(except, reason) && at >= latest {
-			latest, message = at, excerpt(get("message"))
-		}
-	}
-	return message
-}
-
-// excerpt makes a message of the cluster fit into a sentence.
-func excerpt(message string) string {
-	const most = 400
-	runes := []rune(strings.TrimRight(strings.Join(strings.Fields(message), " "), ".,"))
-	if len(runes) > most {
-		return string(runes[:most]) + "…"
-	}
-	return string(runes)
 }

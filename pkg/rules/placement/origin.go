@@ -14,6 +14,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 const (
@@ -27,6 +28,9 @@ type origin struct {
 	// own is set if the author wrote it.
 	own      bool
 	addition *rules.Addition
+	// meaning stands in a sentence for the constraint and its origin. Plain says that the origin goes without saying.
+	meaning string
+	plain   bool
 }
 
 // source is the object in git in which a pod is described.
@@ -77,40 +81,80 @@ func (s *subject) fromTemplate() *apiserver.Finished {
 	if template := s.source().madeFrom; s.written == nil && template != nil {
 		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: template})
 		pod.Namespace = s.pod.Namespace
-		s.written = new(apiserver.Finish(pod, s.Cluster))
+		s.written = s.Finish(pod)
 	}
 	return s.written
 }
 
-func (s *subject) originOf(c *scheduler.Constraint) origin {
-	switch {
-	case c.Kind == scheduler.Cordon || c.Kind == scheduler.Taint || c.Need.Resource == corev1.ResourcePods:
-		return origin{by: "the nodes"}
-	case c.Kind == scheduler.Repelled:
-		return origin{by: "other pods"}
-	case c.Kind == scheduler.Volume || c.Kind == scheduler.Device:
-		return origin{by: c.Object.Kind.Kind + " " + c.Object.Name}
-	case c.Kind == scheduler.Resource:
+func (s *subject) originOf(constraint scheduler.Constraint) origin {
+	switch c := constraint.(type) {
+	case *scheduler.Taint:
+		return origin{by: "the nodes", plain: true}
+	case *scheduler.Repelled:
+		return origin{by: "other pods", plain: true}
+	case *scheduler.Reach:
+		return origin{by: words.Short(c.Object)}
+	case *scheduler.SoleUser:
+		return origin{by: words.Short(c.Claim)}
+	case *scheduler.NewVolumes:
+		return origin{by: words.Short(c.Class)}
+	case *scheduler.Devices:
+		return s.devicesOrigin(c)
+	case *scheduler.Unusable:
+		if c.Object.Name != "" {
+			return origin{by: words.Short(c.Object)}
+		}
+	case *scheduler.Resource:
 		return s.requestOrigin(c.Need.Resource)
-	case c.Requirement.Key != "":
+	case *scheduler.Label:
 		return s.requirementOrigin(c)
-	case c.Alternatives != nil:
+	case *scheduler.Terms:
 		return s.alternativesOrigin(c)
+	case *scheduler.Affinity:
+		return s.termOrigin(c.PodTerm, "a node in the "+c.TopologyKey+" of its own group")
+	case *scheduler.AntiAffinity:
+		return s.termOrigin(c.PodTerm, "is in a "+c.TopologyKey+" that another group has")
 	}
 	return s.byAuthor()
+}
+
+func (s *subject) devicesOrigin(c *scheduler.Devices) origin {
+	for _, addition := range s.Result.Additions {
+		if addition.Part == rules.ResourceClaim && len(c.Requests) == 1 {
+			return added(addition)
+		}
+	}
+	return origin{by: words.Short(c.Requests[0].Claim), plain: true}
+}
+
+// termOrigin tells the terms of an exclusive topology from the author's.
+func (s *subject) termOrigin(term scheduler.PodTerm, meaning string) origin {
+	set := s.From.Set
+	if templates := s.OwnerTemplates(); len(templates) > 0 {
+		set = &templates[len(templates)-1].PodSet
+	}
+	requirements, _ := term.Selector.Requirements()
+	if set == nil || set.Exclusive == nil || len(requirements) == 0 || requirements[0].Key() != set.Exclusive.Label {
+		return s.byAuthor()
+	}
+	return origin{by: "the exclusive topology of " + s.source().name, meaning: meaning + " (exclusive topology)"}
 }
 
 func (s *subject) byAuthor() origin { return origin{by: s.source().name, own: true} }
 
 func added(addition rules.Addition) origin {
+	from := origin{by: addition.By, addition: &addition, meaning: addition.Meaning}
 	if addition.Probably {
-		return origin{by: "probably " + addition.By, addition: &addition}
+		from.by = "probably " + addition.By
 	}
-	return origin{by: addition.By, addition: &addition}
+	return from
 }
 
 func (s *subject) requestOrigin(name corev1.ResourceName) origin {
-	finished := &s.finished
+	if name == corev1.ResourcePods {
+		return origin{by: "the nodes", plain: true}
+	}
+	finished := s.Finished()
 	if s.stored {
 		finished = s.fromTemplate()
 	}
@@ -134,26 +178,26 @@ func (s *subject) requestOrigin(name corev1.ResourceName) origin {
 	return s.byAuthor()
 }
 
-func (s *subject) requirementOrigin(c *scheduler.Constraint) origin {
-	if addition, found := s.Result.AdditionOf(c.Requirement); found {
+func (s *subject) requirementOrigin(c *scheduler.Label) origin {
+	if addition, found := s.Result.AdditionOf(c.NodeSelectorRequirement); found {
 		return added(addition)
 	}
-	template, field := s.after(), "nodeSelector"
+	template, field := s.Result.After(), "nodeSelector"
 	if s.stored {
 		template = s.source().madeFrom
 	}
-	written := fieldpath.Strings(template, "spec.nodeSelector")[c.Requirement.Key] == strings.Join(c.Requirement.Values, "") && template != nil
-	if c.Kind == scheduler.Affinity {
-		written, field = hasExpression(terms.Read(fieldpath.Get(template, rules.RequiredTermsField)), c.Requirement), "affinity"
+	written := fieldpath.Strings(template, "spec.nodeSelector")[c.Key] == strings.Join(c.Values, "") && template != nil
+	if c.InAffinity {
+		written, field = hasExpression(terms.Read(fieldpath.Get(template, rules.RequiredTermsField)), c.NodeSelectorRequirement), "affinity"
 	}
 	if written {
 		return s.byAuthor()
 	}
 	class, ref, presence := apiserver.RuntimeClassOf(s.pod, s.Cluster)
 	switch {
-	case c.Kind == scheduler.Selector && class != nil && class.Scheduling != nil && class.Scheduling.NodeSelector[c.Requirement.Key] == c.Requirement.Values[0]:
+	case !c.InAffinity && class != nil && class.Scheduling != nil && class.Scheduling.NodeSelector[c.Key] == c.Values[0]:
 		return origin{by: ref.String()}
-	case c.Kind == scheduler.Selector && presence == cluster.Unknown && template != nil:
+	case !c.InAffinity && presence == cluster.Unknown && template != nil:
 		return origin{by: "probably " + ref.String()}
 	case template != nil || s.unowned(field):
 		return origin{by: someWebhook}
@@ -173,7 +217,7 @@ func (s *subject) unowned(field string) bool {
 	return len(managers) > 0 && !slices.ContainsFunc(managers, func(entry any) bool { return fieldpath.Get(entry, "fieldsV1.f:spec.f:"+field) != nil })
 }
 
-func (s *subject) alternativesOrigin(c *scheduler.Constraint) origin {
+func (s *subject) alternativesOrigin(c *scheduler.Terms) origin {
 	if owner, _ := cluster.OwnerOf(s.Object); owner.Kind == kinds.DaemonSet {
 		return origin{by: "the DaemonSet controller"}
 	}
@@ -181,7 +225,7 @@ func (s *subject) alternativesOrigin(c *scheduler.Constraint) origin {
 		for _, expression := range term.MatchExpressions {
 			if addition, found := s.Result.AdditionOf(expression); found {
 				from := added(addition)
-				from.by, from.own = s.source().name+" and "+from.by, true
+				from.by, from.own, from.meaning = s.source().name+" and "+from.by, true, ""
 				return from
 			}
 		}

@@ -48,11 +48,11 @@ func TestNewPods(t *testing.T) {
 		"an input claim will bind": {Case: apply(join(pod("p", asks(1, mountsX)), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: x, namespace: ml}}"), h100)},
 		"files may lack the claim": {Case: apply(join(pod("p", asks(1, mountsX)), h100))},
 		"files may lack nodes":     {apply(join(pod("p", asks(16)), h100)), one("unknown placement/no-node" + resources), "nodes in view", "--snapshot"},
-		"priority may preempt": {
+		"priority preempts": {
 			apply(pod("p", asks(8, "priorityClassName: high")), h100, hog, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"),
-			one("unknown placement/busy" + resources), "preempts", "",
+			one("warn placement/preempts spec.priorityClassName"), "preempts 1 pod with 8 GPUs|Pod ml/hog", "preemptionPolicy: Never",
 		},
-		"only some fit":                  {apply(job("parallelism: 3", asks(4)), h100), one("warn placement/partial spec"), "2 of 3", "to 2"},
+		"only some fit":                  {apply(job("parallelism: 3", asks(4)), h100), one("warn placement/partial spec.template.spec"), "2 of 3", "to 2"},
 		"no replica is wanted":           {Case: apply(deployment("replicas: 0", asks(16)), h100)},
 		"suspended, and merely busy":     {Case: apply(job("suspend: true", asks(8)), h100, hog)},
 		"a DaemonSet bears a cordon":     {Case: apply(workload("DaemonSet", "", asks(1)), node("l4-1", 8, "", "unschedulable: true"))},
@@ -91,7 +91,7 @@ func TestStored(t *testing.T) {
 		"its node is gone": {stored(pod("p", asks(1, "nodeName: l4-9")), h100), one("block placement/not-started"), "placed on l4-9|its node is not in this snapshot", "nodeName"},
 		"a missing device claim": {
 			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]")), h100),
-			one("block placement/scheduler spec.resourceClaims"), "not yet considered for a node: ResourceClaim c", "Create ResourceClaim ml/c",
+			one("block placement/scheduler spec.resourceClaims[0]"), "not yet considered for a node: ResourceClaim c", "Create ResourceClaim ml/c",
 		},
 		"its siblings fill the nodes": {
 			stored(ownedPod("p", "StatefulSet", "train", asks(8)), ownedPod("q", "StatefulSet", "train", asks(8, "nodeName: h100-1")), workload("StatefulSet", "replicas: 2", asks(8)), h100),
@@ -111,10 +111,6 @@ func TestStored(t *testing.T) {
 		"another scheduler": {stored(pod("p", asks(1, "schedulerName: volcano")), h100), one("unknown placement/scheduler spec.schedulerName"), "volcano", ""},
 		"a nominated node":  {Case: stored(pod("p", asks(8))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
 		"disagreement":      {stored(pod("p", asks(1))+unschedulable("max volume count"), h100), one("block placement/scheduler"), "disagrees|max volume count", ""},
-		"device claims are no disagreement": {
-			stored(pod("p", asks(1, "resourceClaims: [{name: c, resourceClaimName: c}]"))+unschedulable("cannot allocate all claims"), h100),
-			one("block placement/scheduler"), "the cluster reports cannot allocate", "",
-		},
 		"an allocated claim confines it": {
 			stored(pod("p", asks(8, "resourceClaims: [{name: c, resourceClaimName: c}]")), h100, a100, hog, `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c, namespace: ml},
   status: {allocation: {nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [h100-1]}]}]}}}}`),
@@ -164,7 +160,7 @@ func TestDenials(t *testing.T) {
 		"no CPU for a quota to count":   {apply(with("requests: {cpu: 1}"), countsCPU), one("deny placement/resource-quota" + resources), "limits.cpu", "Set limits.cpu"},
 		"CPU for a quota to count":      {Case: apply(with("limits: {cpu: 1}"), countsCPU)},
 		"a LimitRange supplies the CPU": {Case: apply(with(""), countsCPU, limits)},
-		"partly over quota":             {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.containers")},
+		"partly over quota":             {Case: apply(job("parallelism: 3", asks(4)), used("0")), want: one("warn placement/resource-quota spec.template.spec")},
 		"its own quota again":           {Case: apply(deployment("", asks(8)), deployed(asks(8), "h100-1"), used("8"))},
 		"a full quota, all runs":        {Case: stored(deployed(asks(8), "h100-1"), used("8"))},
 	} {
@@ -226,7 +222,7 @@ func TestSpread(t *testing.T) {
 			apply(deployment("", asks(1, spread)), a, cpuOnly, peer), one("block placement/busy spec.topologySpreadConstraints[0]"),
 			"zone=c is furthest behind, with 0 pods", "Set whenUnsatisfiable: ScheduleAnyway|a-1",
 		},
-		"it limits the replicas":       {apply(deployment("replicas: 4", asks(1, spread)), a, b, cpuOnly), one("warn placement/partial spec"), "2 of 4", ""},
+		"it limits the replicas":       {apply(deployment("replicas: 4", asks(1, spread)), a, b, cpuOnly), one("warn placement/partial spec.template.spec"), "2 of 4", ""},
 		"a zone that is ahead reopens": {Case: apply(deployment("replicas: 15", asks(1, spread)), a, b, peer)},
 	})
 }

@@ -3,10 +3,10 @@ package placement
 import (
 	"slices"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/events"
 )
 
 const revisionAnnotation = "deployment.kubernetes.io/revision"
@@ -25,7 +25,6 @@ var (
 	containerLists = []string{"spec.containers[*]", "spec.initContainers[*]"}
 	statusLists    = []string{"status.containerStatuses[*]", "status.initContainerStatuses[*]"}
 	claimFields    = []string{"spec.accessModes", "spec.resources", "spec.selector", "spec.storageClassName", "spec.volumeMode", "spec.volumeName", "spec.volumeAttributesClassName"}
-	conditions     = under([]string{"status.conditions[*]"}, "type", "status", "reason", "message")
 
 	resourceRead     = rules.Read{Kind: kinds.Pod, Fields: append(under(containerLists, "name", "resources", "restartPolicy"), "spec.resources", "spec.overhead")}
 	limitRangeRead   = rules.Read{Kind: kinds.LimitRange, Fields: []string{"spec.limits"}}
@@ -38,12 +37,12 @@ var filterReads = []rules.Read{
 	{Kind: kinds.Namespace, Everywhere: true},
 	{Kind: kinds.Pod, Everywhere: true, Fields: slices.Concat(
 		under([]string{"spec"}, "nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "hostNetwork",
-			"runtimeClassName", "schedulerName", "schedulingGates", "resourceClaims", "priority", "priorityClassName"),
+			"runtimeClassName", "schedulerName", "schedulingGates", "resourceClaims", "priority", "priorityClassName", "preemptionPolicy"),
 		under(containerLists, "ports"), under(statusLists, "name", "resources", "allocatedResources"),
 		under([]string{"spec.volumes[*]"}, "name", "persistentVolumeClaim"),
 		under([]string{"spec.volumes[*].ephemeral.volumeClaimTemplate"}, claimFields...),
 		under([]string{"metadata.managedFields[*]"}, "manager", "fieldsV1.f:spec.f:affinity", "fieldsV1.f:spec.f:nodeSelector"),
-		[]string{"status.phase", rules.AnnotationField(limitRangerAnnotation)},
+		[]string{"status.phase", "status.nominatedNodeName", rules.AnnotationField(limitRangerAnnotation)},
 	)},
 	{Kind: kinds.VolumeClaim, Fields: slices.Concat(claimFields, []string{
 		"status.phase", rules.AnnotationField("pv.kubernetes.io/bind-completed"),
@@ -53,36 +52,25 @@ var filterReads = []rules.Read{
 		under([]string{"spec"}, "nodeAffinity", "accessModes", "capacity", "claimRef", "storageClassName", "volumeMode", "volumeAttributesClassName"),
 		"status.phase", rules.AnnotationField("volume.beta.kubernetes.io/storage-class"),
 	)},
-	{Kind: scheduler.ResourceClaimKind, Fields: []string{"status.allocation.nodeSelector"}},
-	{Kind: scheduler.ClaimTemplateKind},
 	{Kind: kinds.StorageClass, Fields: []string{"provisioner", "volumeBindingMode", "allowedTopologies", rules.AnnotationField("storageclass.kubernetes.io/is-default-class")}},
 }
 
-var priorityReads = []rules.Read{{Kind: kinds.PriorityClass, Fields: []string{"value", "preemptionPolicy"}}}
+// A claim's config is left out: it is the driver's own, and can hold anything.
+var deviceReads = []rules.Read{
+	{Kind: kinds.DeviceClaim, Everywhere: true, Fields: []string{
+		"spec.devices.requests", "spec.devices.constraints", "status.allocation.nodeSelector", "status.allocation.devices.results", "status.reservedFor",
+	}},
+	{Kind: kinds.DeviceClaimTemplate, Fields: []string{"spec.spec.devices.requests", "spec.spec.devices.constraints"}},
+	{Kind: kinds.DeviceClass, Fields: []string{"spec.selectors", "spec.extendedResourceName"}},
+	{Kind: kinds.DeviceSlice, Fields: []string{"spec"}},
+}
 
 var rolloutReads = []rules.Read{
 	{Kind: kinds.Deployment, Fields: []string{"spec.strategy", "spec.paused", "spec.template.spec.containers[*].image"}},
 	{Kind: kinds.ReplicaSet, Fields: []string{rules.AnnotationField(revisionAnnotation)}},
 }
 
-var statusReads = []rules.Read{{Kind: kinds.Pod, Fields: slices.Concat(
-	conditions, under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),
+var statusReads = []rules.Read{events.Read, {Kind: kinds.Pod, Fields: slices.Concat(
+	workloads.ConditionFields, under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),
 	[]string{"status.reason", "status.message", "status.nominatedNodeName", "status.resourceClaimStatuses"},
 )}}
-
-// eventReasons are the warnings whose messages are shown. Others, such as a probe's, can quote an application.
-var eventReasons = []string{
-	"FailedCreate", "FailedScheduling", "FailedResourceClaimCreation", "FailedMount", "FailedAttachVolume", "FailedMapVolume",
-	"FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NetworkNotReady",
-}
-
-var eventReads = []rules.Read{{
-	Kind:   kinds.Event,
-	Fields: []string{"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "reason", "lastTimestamp", "eventTime"},
-	Extract: func(event map[string]any) map[string]any {
-		if message := event["message"]; message != nil && slices.Contains(eventReasons, fieldpath.String(event, "reason")) {
-			return map[string]any{"message": message}
-		}
-		return nil
-	},
-}}

@@ -12,6 +12,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 func withoutExpression(draft *source, unwanted corev1.NodeSelectorRequirement) rules.Edit {
@@ -30,50 +31,51 @@ func withoutExpression(draft *source, unwanted corev1.NodeSelectorRequirement) r
 	return rules.Edit{Field: rules.RequiredTermsField, Value: terms.Write(all)}
 }
 
-func ownRemedies(draft *source, found *evaluation, failure scheduler.Failure, group *scheduler.Group) []rules.Remedy {
+func ownRemedies(draft *source, found *scheduler.Evaluation, failure scheduler.Failure, nodes []*scheduler.Node) []rules.Remedy {
 	one := func(action string, edits ...rules.Edit) []rules.Remedy {
 		return []rules.Remedy{{Action: action, Edits: edits}}
 	}
-	switch failure.Kind {
-	case scheduler.Selector:
-		return one("remove the nodeSelector "+failure.Text+" from", rules.Edit{Field: failure.Field})
-	case scheduler.NodeName:
-		return one("remove nodeName from", rules.Edit{Field: failure.Field})
-	case scheduler.Affinity:
-		if failure.Alternatives == nil {
-			return one("remove the required affinity "+terms.Describe(failure.Requirement)+" from", withoutExpression(draft, failure.Requirement))
+	field := failure.Field()
+	switch c := failure.Constraint.(type) {
+	case *scheduler.NodeName:
+		return one("remove nodeName from", rules.Edit{Field: field})
+	case *scheduler.Label:
+		if c.InAffinity {
+			return one("remove the required affinity "+terms.Describe(c.NodeSelectorRequirement)+" from", withoutExpression(draft, c.NodeSelectorRequirement))
 		}
-		return one("remove the required node affinity from", rules.Edit{Field: failure.Field})
-	case scheduler.Taint:
+		return one("remove the nodeSelector "+words.Wants(c)+" from", rules.Edit{Field: field})
+	case *scheduler.Terms, *scheduler.Unusable:
+		return one("remove the required node affinity from", rules.Edit{Field: field})
+	case *scheduler.Taint:
 		// The taints that Kubernetes and the autoscaler set mark a node that is unwell or leaving.
-		if key := failure.Taint.Key; strings.Contains(key, "kubernetes.io/") || strings.HasSuffix(key, "ClusterAutoscaler") {
+		if strings.Contains(c.Key, "kubernetes.io/") || strings.HasSuffix(c.Key, "ClusterAutoscaler") {
 			return nil
 		}
-		written, _ := draft.get(failure.Field).([]any)
-		toleration := map[string]any{"key": failure.Taint.Key, "operator": "Exists", "effect": string(failure.Taint.Effect)}
-		return one("add a toleration of "+failure.Taint.Key+":"+string(failure.Taint.Effect)+" to", rules.Edit{Field: failure.Field, Value: append(slices.Clip(written), toleration)})
-	case scheduler.Resource:
-		return smallerRequest(draft, found, failure, group)
-	case scheduler.Spread:
-		return one("set whenUnsatisfiable: ScheduleAnyway on the spread constraint of", rules.Edit{Field: failure.Field + ".whenUnsatisfiable", Value: string(corev1.ScheduleAnyway)})
-	case scheduler.PodAffinity, scheduler.AntiAffinity:
-		list := failure.Field[:strings.LastIndex(failure.Field, "[")]
+		written, _ := draft.get(field).([]any)
+		toleration := map[string]any{"key": c.Key, "operator": "Exists", "effect": string(c.Effect)}
+		return one("add a toleration of "+c.Key+":"+string(c.Effect)+" to", rules.Edit{Field: field, Value: append(slices.Clip(written), toleration)})
+	case *scheduler.Resource:
+		return smallerRequest(draft, found.Pod, c.Need, nodes)
+	case *scheduler.Spread:
+		return one("set whenUnsatisfiable: ScheduleAnyway on the spread constraint of", rules.Edit{Field: field + ".whenUnsatisfiable", Value: string(corev1.ScheduleAnyway)})
+	case *scheduler.Affinity, *scheduler.AntiAffinity:
+		list := field[:strings.LastIndex(field, "[")]
 		return one("remove the required "+fieldpath.Split(list)[2]+" from", rules.Edit{Field: list})
 	}
 	return nil
 }
 
-// smallerRequest lowers the largest container's request to what the group's emptiest node has left.
-func smallerRequest(draft *source, found *evaluation, failure scheduler.Failure, group *scheduler.Group) []rules.Remedy {
-	name := failure.Need.Resource
-	_, most := freeOn(found, group.Nodes, name)
+// smallerRequest lowers the largest container's request to what the emptiest of some nodes has left.
+func smallerRequest(draft *source, pod *scheduler.Pod, need scheduler.Amount, nodes []*scheduler.Node) []rules.Remedy {
+	name := need.Resource
+	_, most := freeOn(nodes, name)
 	largest, asked := -1, int64(0)
-	for i := range found.Pod.Spec.Containers {
-		if amount := scheduler.AmountsOf(found.Pod.Spec.Containers[i].Resources.Requests).Of(name); amount > asked {
+	for i := range pod.Spec.Containers {
+		if amount := scheduler.AmountsOf(pod.Spec.Containers[i].Resources.Requests).Of(name); amount > asked {
 			largest, asked = i, amount
 		}
 	}
-	lowered := scheduler.Amount{Resource: name, Value: asked - (failure.Need.Value - most)}
+	lowered := scheduler.Amount{Resource: name, Value: asked - (need.Value - most)}
 	if largest < 0 || lowered.Value <= 0 {
 		return nil
 	}
@@ -90,35 +92,41 @@ func smallerRequest(draft *source, found *evaluation, failure scheduler.Failure,
 }
 
 // adminFix is a clause, or empty if nothing particular comes to mind.
-func (s *subject) adminFix(found *evaluation, conflict []*scheduler.Constraint) string {
-	for _, c := range conflict {
+func (s *subject) adminFix(at *impasse) string {
+	for _, c := range at.conflict {
 		if addition := s.originOf(c).addition; addition != nil && addition.AdminFix != "" {
 			return addition.AdminFix
 		}
 	}
-	nearest := found.rejected[0]
-	nodes := phrase.Few(names(nearest.Nodes))
+	nearest := at.Rejected[0]
+	nodes := phrase.Few(scheduler.Names(nearest.Nodes))
 	var steps []string
 	for _, failure := range nearest.Failures {
-		switch from := s.originOf(failure.Constraint); {
-		case failure.Kind == scheduler.Spread && failure.Busy:
-			return "add a node for it in another " + failure.TopologyKey
-		case failure.Fault != "" || failure.Busy:
+		if spread, ok := failure.Constraint.(*scheduler.Spread); ok && failure.Busy {
+			return "add a node for it in another " + spread.TopologyKey
+		} else if failure.Busy {
 			return ""
-		case failure.Kind == scheduler.Cordon:
-			steps = append(steps, "uncordon "+nodes)
-		case failure.Kind == scheduler.Taint:
-			steps = append(steps, "clear the taint "+failure.Taint.Key+" on "+nodes)
-		case failure.Kind == scheduler.Resource && scheduler.IsExtended(failure.Need.Resource) && nearest.Nodes[0].Allocatable.Of(failure.Need.Resource) == 0:
-			return "add a node with " + failure.Need.String() + ", or check the device plugin on those that should have them"
-		case failure.Kind == scheduler.Resource:
-			return "add a node with " + failure.Need.String()
-		case failure.Kind == scheduler.Volume:
+		}
+		switch c := failure.Constraint.(type) {
+		case *scheduler.Taint:
+			if c.IsCordon() {
+				steps = append(steps, "uncordon "+nodes)
+			} else {
+				steps = append(steps, "clear the taint "+c.Key+" on "+nodes)
+			}
+		case *scheduler.Resource:
+			if scheduler.IsExtended(c.Need.Resource) && nearest.Nodes[0].Allocatable.Of(c.Need.Resource) == 0 {
+				return "add a node with " + c.Need.String() + ", or check the device plugin on those that should have them"
+			}
+			return "add a node with " + c.Need.String()
+		case *scheduler.Reach, *scheduler.NewVolumes:
 			steps = append(steps, "provide a volume that "+nodes+" can reach")
-		case failure.Kind <= scheduler.Affinity && !from.own:
-			steps = append(steps, "change what "+strings.TrimPrefix(from.by, "probably ")+" adds, which frees "+nodes)
 		default:
-			return ""
+			from := s.originOf(c)
+			if !scheduler.Steers(c) || from.own {
+				return ""
+			}
+			steps = append(steps, "change what "+from.by+" adds, which frees "+nodes)
 		}
 	}
 	return phrase.And(steps)

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
 )
 
 // surgesOnly reports whether a Deployment with so many pods on nodes stops none of them before a new one is ready.
@@ -32,43 +32,78 @@ func surgesOnly(object *unstructured.Unstructured, bound int64) bool {
 	return unavailable == 0 && surge > 0 && bound <= int64(replicas)
 }
 
-// predictStall returns the new pod's evaluation beside the old ones, if the rollout of an update will never get going.
-func (s *subject) predictStall(alone *evaluation, own demand.Owned) (rules.Decision, *evaluation) {
-	root := s.Root()
-	if root.Kind != kinds.Deployment || len(alone.feasible) == 0 || own.Bound() == 0 || !s.fleet.AllNodes ||
-		!surgesOnly(root.Object, own.Bound()) || !demand.TemplatesChanged(root) {
-		return rules.Decision{}, nil
+// stallsOnUpdate reports whether an update of a Deployment keeps all its old pods until a new one is ready.
+func stallsOnUpdate(root *rules.Pass) bool {
+	replaced := int64(len(root.Schedule.Replaced))
+	return root.Kind == kinds.Deployment && replaced > 0 && surgesOnly(root.Object, replaced) && demand.TemplatesChanged(root)
+}
+
+// predictStall finds an update whose rollout never gets going, because the new pod fits only once an old one is gone.
+func (s *subject) predictStall(alone *scheduler.Evaluation) []rules.Decision {
+	if len(alone.Fitting) == 0 || !s.state.AllNodes || !stallsOnUpdate(s.Root()) {
+		return nil
 	}
-	beside := s.evaluate(scheduler.Query{Pod: s.pod}, absence{})
-	if len(beside.feasible) > 0 {
-		return rules.Decision{}, nil
+	defer s.state.Mark()()
+	for _, old := range s.Schedule.Replaced {
+		s.state.Restore(old)
 	}
-	return s.stall(beside, alone, root.Object), beside
+	beside := s.state.Evaluate(s.Candidate())
+	if len(beside.Fitting) > 0 {
+		return nil
+	}
+	s.report(beside)
+	return []rules.Decision{s.stall(beside, alone.Fitting, s.Root().Object)}
+}
+
+// earlierPods returns the pods that a stored pod's Deployment keeps until this one is ready.
+func (s *subject) earlierPods() (deployment *unstructured.Unstructured, earlier []*scheduler.Resident) {
+	owners := s.Cluster.Owners(s.Object)
+	if len(owners) < 2 || cluster.RefOf(owners[1]).Kind != kinds.Deployment {
+		return nil, nil
+	}
+	current, deployment := owners[0], owners[1]
+	for _, resident := range demand.Residents(s.Pass, demand.PodsOf(s.Pass, deployment)) {
+		if resident.Terminating || resident.Owner == nil || resident.Owner.Name == current.GetName() {
+			continue
+		}
+		other, presence := s.Cluster.Stored(*resident.Owner)
+		if presence == cluster.Found && revision(other) <= revision(current) {
+			earlier = append(earlier, resident)
+		}
+	}
+	// A new pod that has a node but does not start takes the place of none.
+	if len(earlier) == 0 || !surgesOnly(deployment, demand.PodsOf(s.Pass, deployment).Bound()-btoi(s.pod.Spec.NodeName != "")) {
+		return nil, nil
+	}
+	return deployment, earlier
+}
+
+func btoi(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // findStall tells whether a stored pod waits for the pods of its Deployment's earlier ReplicaSets.
-func (s *subject) findStall(beside *evaluation) (rules.Decision, bool) {
-	owners := s.Cluster.Owners(s.Object)
-	if len(owners) < 2 || cluster.RefOf(owners[1]).Kind != kinds.Deployment || !slices.ContainsFunc(beside.rejected, (*scheduler.Group).OnlyBusy) {
+func (s *subject) findStall(beside *scheduler.Evaluation) (rules.Decision, bool) {
+	if !slices.ContainsFunc(beside.Rejected, (*scheduler.Rejection).OnlyBusy) {
 		return rules.Decision{}, false
 	}
-	current, deployment := owners[0], owners[1]
-	own := demand.PodsOf(s.Pass, deployment)
-	ours := absenceOf(own).gone
-	if ours == nil || !surgesOnly(deployment, own.Bound()) {
+	deployment, earlier := s.earlierPods()
+	if deployment == nil {
 		return rules.Decision{}, false
 	}
-	alone := s.evaluate(scheduler.Query{Pod: s.pod, Stored: true}, absence{"before " + cluster.RefOf(current).String(), func(r *scheduler.Resident) bool {
-		if !ours(r) || r.Terminating || r.Owner == nil || r.Owner.Name == current.GetName() {
-			return false
-		}
-		other, presence := s.Cluster.Stored(*r.Owner)
-		return presence == cluster.Found && revision(other) <= revision(current)
-	}})
-	if len(alone.feasible) == 0 {
+	revert := s.state.Mark()
+	for _, resident := range earlier {
+		s.state.Retire(resident)
+	}
+	freed := s.state.Evaluate(s.Candidate()).Fitting
+	revert()
+	if len(freed) == 0 {
 		return rules.Decision{}, false
 	}
-	return s.stall(beside, alone, deployment), true
+	return s.stall(beside, freed, deployment), true
 }
 
 func revision(replicaSet *unstructured.Unstructured) int {
@@ -76,24 +111,28 @@ func revision(replicaSet *unstructured.Unstructured) int {
 	return number
 }
 
-func (s *subject) stall(beside, alone *evaluation, deployment *unstructured.Unstructured) rules.Decision {
-	node := alone.fitting[0]
+func (s *subject) stall(beside *scheduler.Evaluation, freed []*scheduler.Node, deployment *unstructured.Unstructured) rules.Decision {
+	node := freed[0]
 	short := beside.On(node)[0]
-	where := phrase.Few(alone.feasible)
-	held := where + " " + phrase.Plural(len(alone.feasible), "is", "are") + " taken"
-	if short.Kind == scheduler.Resource && scheduler.IsExtended(short.Need.Resource) {
-		held = fmt.Sprintf("the %s that it needs on %s %s held", short.Need, where, phrase.Plural(short.Need.Value, "is", "are"))
+	where := phrase.Few(scheduler.Names(freed))
+	held := where + " " + phrase.Plural(len(freed), "is", "are") + " taken"
+	if need := needOf(short.Constraint); scheduler.IsExtended(need.Resource) {
+		held = fmt.Sprintf("the %s that it needs on %s %s held", need, where, phrase.Plural(need.Value, "is", "are"))
 	}
-	cause := held + " by " + phrase.Plural(len(alone.feasible), "the old pod of the same Deployment, which stops", "old pods of the same Deployment, which stop") +
+	cause := held + " by " + phrase.Plural(len(freed), "the old pod of the same Deployment, which stops", "old pods of the same Deployment, which stop") +
 		" only when this one is ready"
 	decision := rules.Decision{
-		Rule: rolloutRule, Outcome: rules.Block, Field: short.Field, Headline: s.state() + ": " + cause,
+		Rule: rolloutRule, Outcome: rules.Block, Cause: rules.Busy, Field: short.Field(), Headline: s.pending() + ": " + cause,
 		Summary: phrase.Capital(cause) + ". The rollout waits for ever, while the Deployment looks available.",
-		Fix: fmt.Sprintf("Set maxSurge: 0 and maxUnavailable: 1 in the strategy of Deployment %s, or use type Recreate; the new pod then fits on %s. "+
-			"Either means downtime: an old pod stops before its replacement starts.", deployment.GetName(), where),
+		Fix:     stopOldFirst(deployment, "the new pod then fits on "+where),
 	}
-	if fact, holders := holding(beside, short.Constraint, node); len(holders) > 0 {
+	if fact, holders := holding(beside.Check, short.Constraint, node); len(holders) > 0 {
 		decision.Because = []rules.Evidence{rules.Fact(cluster.Ref{Kind: kinds.Node, Name: node.Name}, fact)}
 	}
 	return decision
+}
+
+func stopOldFirst(deployment *unstructured.Unstructured, then string) string {
+	return fmt.Sprintf("Set maxSurge: 0 and maxUnavailable: 1 in the strategy of Deployment %s, or use type Recreate; %s. "+
+		"Either means downtime: an old pod stops before its replacement starts.", deployment.GetName(), then)
 }

@@ -6,16 +6,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 const elsewhere = "If the groups are in a management cluster, pass --management-context NAME."
@@ -23,7 +22,7 @@ const elsewhere = "If the groups are in a management cluster, pass --management-
 // System returns the rules.
 func System() rules.System {
 	return rules.System{Rules: []rules.Rule{{
-		ID: "autoscaler/scale-up", Stage: rules.Scale, Kinds: []schema.GroupKind{kinds.Pod}, Run: scaleUp,
+		ID: "autoscaler/scale-up", Stage: rules.Scale, Run: scaleUp,
 		Reads: append(nodegroup.Reads(),
 			nodegroup.ScalerRead(),
 			rules.Read{Kind: kinds.DaemonSet, Everywhere: true, Templates: []string{"spec.template"}},
@@ -61,12 +60,10 @@ func counts(pass *rules.Pass) bool {
 }
 
 // lacksNode picks the findings that a new node can end.
-func lacksNode(d rules.Decision) bool {
-	return d.Outcome.IsFinding() && slices.Contains([]string{"placement/no-node", "placement/busy", "placement/own-rollout", "nvlink/channel-taken"}, d.Rule)
-}
+func lacksNode(d rules.Decision) bool { return d.Outcome.IsFinding() && d.Cause.LacksNode() }
 
 func beyondNodes(d rules.Decision) bool {
-	return d.Outcome == rules.Block && strings.HasPrefix(d.Rule, "nvlink/") && !lacksNode(d)
+	return d.Outcome == rules.Block && d.Cause == rules.MissingObject
 }
 
 func autoscalerOf(pass *rules.Pass) *autoscaler {
@@ -75,8 +72,11 @@ func autoscalerOf(pass *rules.Pass) *autoscaler {
 }
 
 func scaleUp(pass *rules.Pass) []rules.Decision {
-	if !counts(pass) {
+	if pass.Kind != kinds.Pod {
 		return growForTheRest(pass)
+	}
+	if !counts(pass) {
+		return nil
 	}
 	scaler := autoscalerOf(pass)
 	if len(scaler.groups) == 0 {
@@ -128,27 +128,16 @@ func (a *autoscaler) withoutGroups(pass *rules.Pass) []rules.Decision {
 	return []rules.Decision{{Outcome: rules.Note, Summary: summary}}
 }
 
-func state(pass *rules.Pass) string {
-	if pass.Operation == rules.Stored {
-		return "is Pending"
-	}
-	return "will be Pending"
-}
-
 func refuse(pass *rules.Pass, decision *rules.Decision, cause string) {
 	decision.Outcome, decision.Summary = rules.Warn, "No node will come: "+cause+"."
 	if slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return lacksNode(d) && d.Outcome == rules.Block }) {
-		decision.Outcome, decision.Leads, decision.Headline = rules.Block, true, state(pass)+", and no node will come: "+cause
+		decision.Cause = rules.NoNodeComes
+		decision.Outcome, decision.Leads, decision.Headline = rules.Block, true, words.Pending(pass)+", and no node will come: "+cause
 	}
 }
 
 // welcome says that a node should come, after which the lack of one blocks nothing.
 func welcome(pass *rules.Pass, decision *rules.Decision, answers []answer) {
-	for i := range pass.Result.Decisions {
-		if d := &pass.Result.Decisions[i]; lacksNode(*d) {
-			d.Outcome, d.Leads, d.Headline, d.Fix = rules.Note, false, "", ""
-		}
-	}
 	var names []string
 	for _, each := range answers {
 		if each.rank == grows {
@@ -159,9 +148,9 @@ func welcome(pass *rules.Pass, decision *rules.Decision, answers []answer) {
 	if len(names) > 1 {
 		cause = "its expander picks one of " + phrase.Few(names)
 	}
-	decision.Outcome = rules.Note
-	decision.Leads = !slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return d.Outcome == rules.Block }) && pass.Parent == nil
-	decision.Headline = state(pass) + " until the autoscaler adds a node: " + cause
+	decision.Outcome, decision.Cause = rules.Note, rules.NodeComes
+	decision.Leads = !slices.ContainsFunc(pass.Result.Decisions, func(d rules.Decision) bool { return d.Outcome == rules.Block && !lacksNode(d) }) && pass.Parent == nil
+	decision.Headline = words.Pending(pass) + " until the autoscaler adds a node: " + cause
 	decision.Summary = "The autoscaler should add a node: " + cause + ". If none comes, see the pod's events and the ConfigMap cluster-autoscaler-status."
 }
 

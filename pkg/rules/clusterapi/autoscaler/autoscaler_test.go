@@ -138,7 +138,7 @@ func TestOnlySomePodsFitToday(t *testing.T) {
 	free := strings.Replace(node, `cpu: "8"`, `cpu: "8", nvidia.com/gpu: "8"`, 1)
 	for replicas, mayGrow := range map[int]bool{0: true, 4: false} {
 		result := ruletest.Case{Input: job, Cluster: ruletest.Join(free, group("h100", gpus, replicas))}.Run(t)
-		ruletest.Expect(t, result, "warn placement/partial spec")
+		ruletest.Expect(t, result, map[bool]string{true: "warn autoscaler/scale-up spec", false: "warn placement/partial spec.template.spec"}[mayGrow])
 		if strings.Contains(result.Summary, "unless the autoscaler adds nodes") != mayGrow {
 			t.Errorf("with %d of 4 machines: %s", replicas, result.Summary)
 		}

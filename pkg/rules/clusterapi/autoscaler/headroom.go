@@ -5,11 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // headroom is an upper bound of how many such pods the group's further nodes hold.
@@ -27,7 +27,7 @@ func warnOfShortfall(pass *rules.Pass, decision *rules.Decision, answers []answe
 	if pass.Result.Count == nil || pass.Root().Operation != rules.Create {
 		return
 	}
-	count, room, needs := *pass.Result.Count, int64(0), scheduler.AmountsOf(scheduler.Requests(queryOf(pass).Pod))
+	count, room, needs := *pass.Result.Count, int64(0), scheduler.AmountsOf(scheduler.Requests(pass.Candidate().Pod))
 	for _, each := range answers {
 		switch each.rank {
 		case unsure:
@@ -39,31 +39,26 @@ func warnOfShortfall(pass *rules.Pass, decision *rules.Decision, answers []answe
 		}
 	}
 	cause := fmt.Sprintf("the autoscaler can add nodes for at most %d of %s", room, phrase.Count(count, "pod"))
-	decision.Outcome, decision.Headline = rules.Warn, state(pass)+", and "+cause
+	decision.Outcome, decision.Headline = rules.Warn, words.Pending(pass)+", and "+cause
 	decision.Summary = fmt.Sprintf("Not all pods get a new node: %s before it reaches max-size.", cause)
 	decision.Fix = fmt.Sprintf("Raise the annotation %s on %s, or run fewer pods.", nodegroup.MaxKey, answers[0].group.Home())
 }
 
 // growForTheRest is for a workload of which only some pods fit today. While a group may grow, that blocks nothing for certain.
-func growForTheRest(pass *rules.Pass) []rules.Decision {
-	someFit := func(d rules.Decision) bool { return d.Rule == "placement/partial" || d.Rule == "nvlink/too-few-nodes" }
-	if !slices.ContainsFunc(pass.Result.Decisions, someFit) || pass.Parent == nil || pass.Parent.Kind == kinds.DaemonSet {
+func growForTheRest(root *rules.Pass) []rules.Decision {
+	if !slices.ContainsFunc(root.Result.Decisions, lacksNode) || root.Schedule.Plan.Waiting == nil {
 		return nil
 	}
-	answers := autoscalerOf(pass).judge(pass)
+	plan := root.Schedule.Plan
+	pod := root.Schedule.Pods[plan.Waiting[0].Group]
+	answers := autoscalerOf(pod).judge(pod)
 	if len(answers) == 0 || (answers[0].rank != grows && answers[0].rank != unsure) {
 		return nil
 	}
 	best := answers[0]
-	for i := range pass.Result.Decisions {
-		if d := &pass.Result.Decisions[i]; someFit(*d) {
-			d.Outcome, d.Headline = rules.Warn, d.Headline+", unless the autoscaler adds nodes"
-			d.Fix = "Check that " + best.group.GetName() + " can grow far enough. If not: " + d.Fix
-		}
-	}
-	summary := "The autoscaler may add nodes for the other pods: " + best.group.GetName() + " " + best.reason + "."
-	if best.rank == grows {
-		summary += fmt.Sprintf(" It has room for at most %d more.", best.group.headroom(scheduler.AmountsOf(scheduler.Requests(queryOf(pass).Pod))))
-	}
-	return []rules.Decision{{Outcome: rules.Note, Summary: summary}}
+	return []rules.Decision{{
+		Outcome: rules.Warn, Cause: rules.NodeMayCome, Field: "spec", Fix: "Check that " + best.group.GetName() + " can grow far enough.",
+		Headline: fmt.Sprintf("gets nodes for only %d of %d pods, unless the autoscaler adds nodes", plan.Placed, plan.Wanted),
+		Summary:  "The autoscaler may add nodes for the other pods: " + best.group.GetName() + " " + best.reason + ".",
+	}}
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // cacheLabels start the labels that Fluid puts on a node once a cache worker runs there.
@@ -51,7 +51,7 @@ type group struct {
 
 	// template and residents are filled in when they are first needed.
 	template  *nodegroup.Template
-	residents []*corev1.Pod
+	residents []*scheduler.Pod
 }
 
 func (g *group) answer(rank rank, fix, format string, args ...any) answer {
@@ -70,7 +70,7 @@ func (g *group) imagine(pass *rules.Pass) *nodegroup.Template {
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return strings.HasPrefix(key, cacheLabels) })
 	if g.template.CopyOf == "" {
 		proxy := corev1.Container{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}}}
-		g.residents = append(g.residents, &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{proxy}}})
+		g.residents = append(g.residents, &scheduler.Pod{Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{proxy}}}})
 	}
 	daemonSets, complete := pass.Cluster.List(cluster.Query{Kind: kinds.DaemonSet})
 	if !complete {
@@ -79,29 +79,49 @@ func (g *group) imagine(pass *rules.Pass) *nodegroup.Template {
 	for _, daemonSet := range daemonSets {
 		pod, _ := cluster.As[corev1.Pod](&unstructured.Unstructured{Object: fieldpath.Map(daemonSet.Object, "spec.template")})
 		pod.Namespace, pod.Name = daemonSet.GetNamespace(), daemonSet.GetName()
-		pod = apiserver.Finish(pod, pass.Cluster).Pod
-		if failures, _ := scheduler.FleetOf(pass.Cluster).Imagine(scheduler.Query{Pod: pod}, node, g.residents...); len(failures) == 0 {
-			g.residents = append(g.residents, pod)
+		candidate := &scheduler.Pod{Pod: pass.Finish(pod).Pod}
+		if failures, _ := g.hold(pass, candidate); len(failures) == 0 {
+			g.residents = append(g.residents, candidate)
 		}
 	}
 	return g.template
 }
 
-func queryOf(pass *rules.Pass) scheduler.Query {
-	pod := pass.Pod()
-	if pass.Operation == rules.Stored {
-		return scheduler.Query{Pod: pod, Stored: true}
+// hold holds a pod against a new node of the group. It also returns what was not in view.
+func (g *group) hold(pass *rules.Pass, pod *scheduler.Pod) ([]scheduler.Failure, []cluster.Ref) {
+	state := pass.Scheduler()
+	defer state.Mark()()
+	node := *g.template.Node
+	node.Name = "new node of " + g.GetName()
+	added := state.AddNode(&node)
+	for _, resident := range g.residents {
+		state.Add(resident, added)
 	}
-	if pass.Result.Released != nil {
-		pod, _ = cluster.As[corev1.Pod](&unstructured.Unstructured{Object: pass.Result.Released})
+	check := state.Check(pod)
+	failures := slices.DeleteFunc(check.On(added), func(f scheduler.Failure) bool { return scheduler.Is[*scheduler.Devices](f.Constraint) })
+	return failures, check.Unknown
+}
+
+// keyOf returns the node label that a failure is about, or "".
+func keyOf(failure scheduler.Failure) string {
+	if label, ok := failure.Constraint.(*scheduler.Label); ok {
+		return label.Key
 	}
-	return scheduler.Query{Pod: apiserver.Finish(pod, pass.Cluster).Pod}
+	return ""
+}
+
+// resourceOf returns the resource that a failure is about, or "".
+func resourceOf(failure scheduler.Failure) corev1.ResourceName {
+	if need, ok := failure.Constraint.(*scheduler.Resource); ok {
+		return need.Need.Resource
+	}
+	return ""
 }
 
 // judge returns an answer for each group, the best first, or none if no node could help the pod.
 func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
-	query := queryOf(pass)
-	if slices.ContainsFunc(scheduler.FleetOf(pass.Cluster).Check(query).Constraints, func(c *scheduler.Constraint) bool { return c.Fault != "" }) {
+	query := pass.Candidate()
+	if pass.Scheduler().Evaluate(query).Unusable() != nil {
 		return nil
 	}
 	for _, g := range a.groups {
@@ -111,7 +131,7 @@ func (a *autoscaler) judge(pass *rules.Pass) (answers []answer) {
 	return answers
 }
 
-func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query scheduler.Query) answer {
+func (a *autoscaler) judgeGroup(pass *rules.Pass, g *group, query *scheduler.Pod) answer {
 	switch {
 	case !a.Discovers(g.Group):
 		return g.answer(unmanaged, "", "matches no %s flag of the autoscaler", nodegroup.DiscoveryFlag)
@@ -153,14 +173,14 @@ func (a *autoscaler) whyClosed(pass *rules.Pass, g *group, pod *corev1.Pod) (why
 		return "is paused", "Remove the annotation " + nodegroup.PausedKey + " from " + g.Home() + "."
 	case g.Replicas >= g.bounds.Max:
 		return fmt.Sprintf("is at its maximum, %d of %d", g.Replicas, g.bounds.Max), "Raise the annotation " + nodegroup.MaxKey + " on " + g.Home() + "."
-	case most > 0 && int64(len(scheduler.FleetOf(pass.Cluster).Nodes)) >= most:
+	case most > 0 && int64(len(pass.Scheduler().Nodes)) >= most:
 		return fmt.Sprintf("cannot grow past the autoscaler's %s of %d", nodegroup.MaxNodesFlag, most), "Have an administrator raise that flag."
 	}
 	return "", ""
 }
 
 // try holds the pod against the group's template node.
-func (g *group) try(pass *rules.Pass, query scheduler.Query) answer {
+func (g *group) try(pass *rules.Pass, query *scheduler.Pod) answer {
 	template := g.imagine(pass)
 	capacity, supply := template.Capacity, pass.HowToSupply()
 	unseen := g.answer(unsure, supply, "has a capacity that depends on %s, which is not in view", g.Infrastructure())
@@ -172,10 +192,10 @@ func (g *group) try(pass *rules.Pass, query scheduler.Query) answer {
 	case g.Replicas == 0 && capacity.Stuck() != "" && !capacity.Unseen, template.Node == nil:
 		return g.answer(misdescribed, capacity.StuckFix()+" on "+g.Home()+".", "is at zero and cannot scale from there: %s", capacity.Stuck())
 	}
-	failures, unknown := scheduler.FleetOf(pass.Cluster).Imagine(query, template.Node, g.residents...)
+	failures, unknown := g.hold(pass, query)
 	built := template.CopyOf == ""
 	switch {
-	case len(failures) > 0 && built && capacity.Unseen && !slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return f.Kind != scheduler.Resource }):
+	case len(failures) > 0 && built && capacity.Unseen && !slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return resourceOf(f) == "" }):
 		return unseen
 	case len(failures) > 0 && built && g.Replicas > 0 && len(template.Members) == 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, holdsForRealNodes(template.Node)):
 		return g.answer(unsure, supply, "does not fit by its annotations, but the autoscaler goes by its nodes, which are not in view")
@@ -192,16 +212,16 @@ func (g *group) try(pass *rules.Pass, query scheduler.Query) answer {
 // holdsForRealNodes picks the failures that follow from what the annotations say, not from what they leave out.
 func holdsForRealNodes(node *corev1.Node) func(scheduler.Failure) bool {
 	return func(f scheduler.Failure) bool {
-		_, stated := node.Labels[f.Requirement.Key]
-		_, offered := node.Status.Allocatable[f.Need.Resource]
-		return stated || offered || f.Kind == scheduler.Taint || strings.HasPrefix(f.Requirement.Key, cacheLabels)
+		_, stated := node.Labels[keyOf(f)]
+		_, offered := node.Status.Allocatable[resourceOf(f)]
+		return stated || offered || scheduler.Is[*scheduler.Taint](f.Constraint) || strings.HasPrefix(keyOf(f), cacheLabels)
 	}
 }
 
 // blankLabel picks the failures on the labels that a machine template without nodeInfo leaves empty.
 func blankLabel(node *corev1.Node) func(scheduler.Failure) bool {
 	return func(f scheduler.Failure) bool {
-		key := f.Requirement.Key
+		key := keyOf(f)
 		return (key == corev1.LabelOSStable || key == corev1.LabelArchStable) && node.Labels[key] == ""
 	}
 }
@@ -222,16 +242,16 @@ func (g *group) withClaims() answer {
 func (g *group) misfit(pass *rules.Pass, failures []scheduler.Failure) answer {
 	var reasons []string
 	for _, failure := range failures {
-		reasons = append(reasons, reason(failure))
+		reasons = append(reasons, reason(failure, pass.Cluster))
 	}
 	result := g.answer(unfit, "Change what "+pass.Author()+" asks for, or add a group whose nodes fit it.", "would add a node that %s", phrase.And(reasons))
 	built := g.template.CopyOf == "" && g.Replicas == 0
 	fault, key, value := g.template.Capacity.GPUFault()
 	lacksGPUs := slices.ContainsFunc(failures, func(f scheduler.Failure) bool {
-		return f.Kind == scheduler.Resource && scheduler.IsExtended(f.Need.Resource) && g.template.Node.Status.Allocatable.Name(f.Need.Resource, "").IsZero()
+		return scheduler.IsExtended(resourceOf(f)) && g.template.Node.Status.Allocatable.Name(resourceOf(f), "").IsZero()
 	})
 	switch first := failures[0]; {
-	case slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return strings.HasPrefix(f.Requirement.Key, cacheLabels) }):
+	case slices.ContainsFunc(failures, func(f scheduler.Failure) bool { return strings.HasPrefix(keyOf(f), cacheLabels) }):
 		result.fix = "Do not require the cache in " + pass.Author() + ", or run cache workers on nodes that fit the pod."
 		if g.misledByCopy(failures) {
 			result.fix += " Until then the autoscaler may start machines in vain: it goes by node " + g.template.CopyOf + ", which has that label."
@@ -244,7 +264,7 @@ func (g *group) misfit(pass *rules.Pass, failures []scheduler.Failure) answer {
 	case built && lacksGPUs:
 		result.reason = "is at zero with no GPU capacity known, so it " + result.reason
 		result.fix = fmt.Sprintf("If its machines have GPUs, add the annotations %s and %s to %s.", nodegroup.GPUCountKey, nodegroup.GPUTypeKey, g.Home())
-	case built && first.Requirement.Key != "" && !slices.ContainsFunc(failures, holdsForRealNodes(g.template.Node)):
+	case built && keyOf(first) != "" && !slices.ContainsFunc(failures, holdsForRealNodes(g.template.Node)):
 		result = g.answer(misdescribed, fmt.Sprintf("If its nodes get that label, repeat it in the annotation %s on %s.", nodegroup.LabelsKey, g.Home()),
 			"is at zero, and the node that the autoscaler imagines for it %s", phrase.And(reasons))
 	}
@@ -256,16 +276,16 @@ func (g *group) misfit(pass *rules.Pass, failures []scheduler.Failure) answer {
 func (g *group) misledByCopy(failures []scheduler.Failure) bool {
 	i := slices.IndexFunc(g.template.Members, func(node *corev1.Node) bool { return node.Name == g.template.CopyOf })
 	return i >= 0 && g.Replicas < g.bounds.Max && !slices.ContainsFunc(failures, func(f scheduler.Failure) bool {
-		return !strings.HasPrefix(f.Requirement.Key, cacheLabels) || g.template.Members[i].Labels[f.Requirement.Key] == ""
+		return !strings.HasPrefix(keyOf(f), cacheLabels) || g.template.Members[i].Labels[keyOf(f)] == ""
 	})
 }
 
-func reason(failure scheduler.Failure) string {
+func reason(failure scheduler.Failure, view *cluster.View) string {
 	switch {
-	case strings.HasPrefix(failure.Requirement.Key, cacheLabels):
-		return failure.Reason() + ", a cache label that a new node never has"
-	case failure.Kind == scheduler.Resource && failure.Busy:
-		return "has less than " + failure.Need.String() + " beside its system pods"
+	case strings.HasPrefix(keyOf(failure), cacheLabels):
+		return words.Reason(failure, view) + ", a cache label that a new node never has"
+	case resourceOf(failure) != "" && failure.Busy:
+		return "has less than " + failure.Constraint.(*scheduler.Resource).Need.String() + " beside its system pods"
 	}
-	return failure.Reason()
+	return words.Reason(failure, view)
 }

@@ -39,7 +39,7 @@ func findAutoscaler(pass *rules.Pass) *autoscaler {
 
 // servedGroups keeps the groups of the cluster that the nodes in view say they belong to.
 func servedGroups(pass *rules.Pass, all []nodegroup.Group) []nodegroup.Group {
-	nodes := scheduler.FleetOf(pass.Cluster).Nodes
+	nodes := pass.Scheduler().Nodes
 	if i := slices.IndexFunc(nodes, func(node *scheduler.Node) bool { return node.Annotations[nodegroup.ClusterNameKey] != "" }); i >= 0 {
 		return slices.DeleteFunc(slices.Clone(all), func(g nodegroup.Group) bool { return !g.Serves(nodes[i].Node) })
 	}

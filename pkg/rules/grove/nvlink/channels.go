@@ -2,87 +2,62 @@ package nvlink
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
+	resourcev1 "k8s.io/api/resource/v1"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
-const driverOrigin = "NVIDIA's DRA driver"
-
-// holder is a claim to which a channel is allocated, and the pod that uses it, if any.
-type holder struct{ claim, pod cluster.Ref }
-
-// inventory is the cluster's channels.
-type inventory struct {
-	// byNode has an entry for each channel of a node, which is nil if the channel is free.
-	byNode               map[string][]*holder
-	allSlices, allClaims bool
+var domainTemplate = rules.Rule{
+	ID: "nvlink/claim-template", Stage: rules.Derive, Kinds: onPods, Run: onPod(presumeTemplates),
+	Doc: "NVIDIA's DRA driver makes a claim template for each ComputeDomain, which asks for one NVLink channel. " +
+		"A domain that is applied, or made, together with a pod is presumed to get its template.",
 }
 
-func (s *subject) channels() *inventory {
-	type key struct{}
-	return rules.Memo(s, key{}, func() *inventory { return readInventory(s.Cluster) })
-}
-
-func readInventory(view *cluster.View) *inventory {
-	claims, allClaims := view.List(cluster.Query{Kind: claimKind})
-	held := map[[2]string]*holder{}
-	for _, claim := range claims {
-		for _, result := range fieldpath.List(claim.Object, "status.allocation.devices.results") {
-			if fieldpath.String(result, "driver") == driverName {
-				pod := cluster.Ref{Kind: kinds.Pod, Namespace: claim.GetNamespace(), Name: fieldpath.String(claim.Object, "status.reservedFor[0].name")}
-				held[[2]string{fieldpath.String(result, "pool"), fieldpath.String(result, "device")}] = &holder{cluster.RefOf(claim), pod}
-			}
+func presumeTemplates(s *subject) []rules.Decision {
+	channel := resourcev1.DeviceRequest{Name: "channel", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: channelClass}}
+	s.NewTemplates = map[string]*resourcev1.ResourceClaimSpec{}
+	for _, each := range s.all {
+		if s.presumed(each) {
+			s.NewTemplates[each.template] = &resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{channel}}}
 		}
 	}
-	published, allSlices := view.List(cluster.Query{Kind: sliceKind})
-	found := &inventory{byNode: map[string][]*holder{}, allSlices: allSlices, allClaims: allClaims}
-	for _, slice := range published {
-		node, pool := fieldpath.String(slice.Object, "spec.nodeName"), fieldpath.String(slice.Object, "spec.pool.name")
-		for _, device := range fieldpath.List(slice.Object, "spec.devices") {
-			if name := fieldpath.String(device, "name"); fieldpath.String(slice.Object, "spec.driver") == driverName && strings.HasPrefix(name, "channel") {
-				found.byNode[node] = append(found.byNode[node], held[[2]string{pool, name}])
-			}
-		}
+	return nil
+}
+
+func (s *subject) presumed(r request) bool {
+	madeByGrove := s.Operation != rules.Stored && r.name == groveClaim && injected(s.Result.Additions)
+	return r.template != "" && (madeByGrove || (r.domain != nil && s.Cluster.IsInput(cluster.RefOf(r.domain))))
+}
+
+// homeless returns the evaluation of a pod that looks for a node and fits none, or else nil.
+func (s *subject) homeless() *scheduler.Evaluation {
+	if s.placed() || s.Result.Placement == nil || len(s.feasible()) > 0 {
+		return nil
 	}
-	return found
+	return s.Scheduler().Evaluate(s.Candidate())
 }
 
-// hasFreeChannel counts as free what the pod's own claim holds, and what the pods hold that it replaces.
-func (s *subject) hasFreeChannel(node string) bool {
-	return slices.ContainsFunc(s.channels().byNode[node], func(h *holder) bool {
-		return h == nil || h.claim == s.Ref(claimKind, s.claim) || (s.Operation != rules.Stored && s.replaced().Has(h.pod))
+// onlyChannel returns the nodes that fit but for the channel, and their shortages.
+func onlyChannel(found *scheduler.Evaluation, busy bool) (nodes []*scheduler.Node, shortages []scheduler.Shortage) {
+	wanted := scheduler.First[*scheduler.Devices](found.Constraints)
+	otherwise := found.Where(func(r *scheduler.Rejection) bool {
+		return len(r.Failures) == 1 && r.Fails(wanted) && r.OnlyBusy() == busy
 	})
-}
-
-func (s *subject) nodesWithFreeChannel() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.channels().byNode)), func(node string) bool { return !s.hasFreeChannel(node) })
-}
-
-func (s *subject) replaced() sets.Set[cluster.Ref] {
-	type key cluster.Ref
-	root := s.Root()
-	return rules.Memo(s, key(cluster.RefOf(root.Object)), func() sets.Set[cluster.Ref] {
-		refs := sets.New(cluster.RefOf(root.Object))
-		var pods []*unstructured.Unstructured
-		if root.Operation != rules.Create {
-			pods, _ = s.Owned(root.Object, kinds.Pod)
+	for _, node := range scheduler.NodesOf(otherwise) {
+		shortage := wanted.Shortage(node)
+		if shortage.Together || shortage.Request.Choices[0].Class != channelClass {
+			return nil, nil
 		}
-		for _, pod := range pods {
-			refs.Insert(cluster.RefOf(pod))
-		}
-		return refs
-	})
+		nodes, shortages = append(nodes, node), append(shortages, shortage)
+	}
+	return nodes, shortages
 }
 
 var noDriver = rules.Rule{
@@ -92,39 +67,23 @@ var noDriver = rules.Rule{
 }
 
 func checkDriver(s *subject) []rules.Decision {
-	// Without nodes in view, the report says that placement was not checked.
-	if s.placed() || (s.Result.Placement == nil && s.Operation != rules.Stored) {
+	found := s.homeless()
+	if found == nil {
 		return nil
 	}
-	class, fitting := cluster.Ref{Kind: classKind, Name: channelClass}, s.feasible()
-	_, presence := s.Cluster.Get(class)
-	if s.channels().allSlices && s.Result.Placement != nil {
-		s.Result.Placement.Narrow("an NVLink channel", driverOrigin, func(node string) bool { return len(s.channels().byNode[node]) > 0 })
-	}
-	cause := ""
+	fault := found.Unusable()
+	nodes, _ := onlyChannel(found, false)
+	reason, cause := "", rules.NoNode
 	switch {
-	case presence == cluster.Absent:
-		cause = fmt.Sprintf("%s %s", class, s.Cluster.Missing(class))
-	case !s.channels().allSlices:
-		return s.unlisted("Which nodes have an NVLink channel", sliceKind)
-	case len(s.channels().byNode) == 0 && len(fitting) == 0 && s.awaitsGPUNodes():
-		return nil
-	case len(s.channels().byNode) == 0:
-		cause = "no node lists one in a ResourceSlice"
-	case len(fitting) > 0 && len(s.feasible()) == 0:
-		cause = fmt.Sprintf("%s, where it fits, %s none", phrase.Few(fitting), phrase.Plural(len(fitting), "has", "have"))
-	case presence == cluster.Unknown:
-		return []rules.Decision{s.NotInView(s.field, "Whether the pod's NVLink claim can be allocated", class)}
+	case fault != nil && fault.Related.Name == channelClass:
+		reason, cause = words.Missing(fault.Related, s.Cluster), rules.MissingObject
+	case len(nodes) > 0 && !slices.ContainsFunc(found.Rejected, (*scheduler.Rejection).OnlyBusy):
+		reason = fmt.Sprintf("%s, where it fits, %s none in a ResourceSlice", phrase.Few(scheduler.Names(nodes)), phrase.Plural(len(nodes), "lists", "list"))
 	default:
 		return nil
 	}
-	return s.rootCause(fmt.Sprintf("%s: it claims an NVLink channel, but %s", s.state(), cause), "The pod claims an NVLink channel, but "+cause+".",
+	return s.refined(cause, fmt.Sprintf("%s: it claims an NVLink channel, but %s", words.Pending(s.Pass), reason), "The pod claims an NVLink channel, but "+reason+".",
 		"Have an administrator install NVIDIA's DRA driver with compute domains, and check that its kubelet plugin runs on the GPU nodes.")
-}
-
-// awaitsGPUNodes reports whether no node has a GPU, so that the driver has nowhere to run yet.
-func (s *subject) awaitsGPUNodes() bool {
-	return s.Result.Placement != nil && !slices.ContainsFunc(scheduler.FleetOf(s.Cluster).Nodes, func(node *scheduler.Node) bool { return node.Allocatable.Of(gpuResource) > 0 })
 }
 
 var channelTaken = rules.Rule{
@@ -134,47 +93,70 @@ var channelTaken = rules.Rule{
 }
 
 func checkFree(s *subject) []rules.Decision {
-	fitting := s.feasible()
-	if s.placed() || len(fitting) == 0 || !s.channels().allSlices {
+	found := s.homeless()
+	if found == nil {
 		return nil
 	}
-	s.Result.Placement.Narrow("a free NVLink channel", driverOrigin, s.hasFreeChannel)
-	switch free := s.feasible(); {
-	case len(free) == 0:
-		return s.allTaken(fitting)
-	case !s.channels().allClaims:
-		return s.unlisted("Whether an NVLink channel is free", claimKind)
-	case s.Operation == rules.Stored && s.claim != "" && !s.allocated():
-		return []rules.Decision{{
-			Outcome: rules.Note, Field: s.field,
-			Summary: fmt.Sprintf("Its claim %s is not allocated yet, although a channel is free on %s.", s.claim, phrase.Few(free)),
-		}}
+	nodes, shortages := onlyChannel(found, true)
+	if len(nodes) == 0 {
+		return nil
 	}
-	return nil
-}
-
-func (s *subject) allocated() bool {
-	claim, presence := s.Cluster.Get(s.Ref(claimKind, s.claim))
-	return presence == cluster.Found && fieldpath.Get(claim.Object, "status.allocation") != nil
-}
-
-func (s *subject) allTaken(nodes []string) []rules.Decision {
 	const shown = 4
 	var holders []string
 	var because []rules.Evidence
-	for _, node := range nodes {
-		h := s.channels().byNode[node][0]
-		name := "claim " + h.claim.Namespace + "/" + h.claim.Name
-		if h.pod.Name != "" {
-			name = "pod " + strings.TrimPrefix(h.pod.Namespace+"/"+h.pod.Name, s.Object.GetNamespace()+"/")
+	for i, shortage := range shortages {
+		holding := shortage.Holdings[0]
+		name := "claim " + holding.Claim.Namespace + "/" + holding.Claim.Name
+		if holding.Pod.Name != "" {
+			name = "pod " + strings.TrimPrefix(holding.Pod.Namespace+"/"+holding.Pod.Name, s.Object.GetNamespace()+"/")
 		}
-		if holders = append(holders, name); len(because) < shown {
-			because = append(because, rules.Fact(h.claim, "has the channel of "+node))
+		holders = append(holders, name)
+		if i < shown {
+			because = append(because, rules.Fact(holding.Claim, "has the channel of "+nodes[i].Name))
 		}
 	}
-	cause := fmt.Sprintf("the only NVLink channel on %s%s is held by %s", phrase.Plural(len(nodes), "", "each of "), phrase.Few(nodes), phrase.Few(holders))
-	decisions := s.rootCause(s.state()+": "+cause, "The pod fits otherwise, but "+cause+".",
+	cause := fmt.Sprintf("the only NVLink channel on %s%s is held by %s", phrase.Plural(len(nodes), "", "each of "), phrase.Few(scheduler.Names(nodes)), phrase.Few(holders))
+	decisions := s.refined(rules.Busy, words.Pending(s.Pass)+": "+cause, "The pod fits otherwise, but "+cause+".",
 		"Wait for that to end, and plan for one such pod on each node: use fewer, larger pods. Pods on one node can instead share one ResourceClaim.")
-	decisions[0].Because = because
+	decisions[0].Because, decisions[0].WaitingHelps = because, true
 	return decisions
+}
+
+var tooFewNodes = rules.Rule{
+	ID: "nvlink/too-few-nodes", Stage: rules.Place, Run: checkEnoughNodes,
+	Doc: "A workload has more pods that claim an NVLink channel than there are nodes with a free one. Each such pod needs a node of its own.",
+}
+
+func checkEnoughNodes(root *rules.Pass) []rules.Decision {
+	general := shortfallOf(root)
+	if general == nil {
+		return nil
+	}
+	wanted := scheduler.First[*scheduler.Devices](root.Schedule.Plan.Stop.Conflict)
+	if wanted == nil || len(wanted.Requests) > 1 || wanted.Requests[0].Choices[0].Class != channelClass || len(root.Schedule.Plan.Stop.Conflict) > 1 {
+		return nil
+	}
+	plan := root.Schedule.Plan
+	cause := fmt.Sprintf("each pod needs a node's only NVLink channel, and %d of its %d pods %s one", plan.Most, plan.Wanted, phrase.Plural(plan.Most, "gets", "get"))
+	return refinedShortfall(root, general, cause, fmt.Sprintf("Use fewer pods in %s, with more GPUs each, or add nodes that run NVIDIA's DRA driver.", root.Author()))
+}
+
+// shortfallOf returns the finding that some of a workload's pods are sure to get no node, or nil.
+func shortfallOf(root *rules.Pass) *rules.Decision {
+	i := slices.IndexFunc(root.Result.Decisions, func(d rules.Decision) bool { return d.Cause == rules.Shortfall && d.Outcome != rules.Unknown })
+	if i < 0 {
+		return nil
+	}
+	return &root.Result.Decisions[i]
+}
+
+func refinedShortfall(root *rules.Pass, general *rules.Decision, cause, fix string) []rules.Decision {
+	decision := rules.Decision{
+		Outcome: general.Outcome, Cause: rules.Shortfall, Refines: true, Field: general.Field, Fix: fix,
+		Headline: "cannot start all its pods: " + cause, Summary: "Not all pods can start: " + cause + ".",
+	}
+	if idle := words.GPUs(root.Schedule.Plan.Gangs.Idle); idle != "" {
+		decision.Summary += " Those that are placed would hold " + idle + " idle."
+	}
+	return []rules.Decision{decision}
 }

@@ -11,22 +11,22 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 var onPods = []schema.GroupKind{kinds.Pod}
 
 var missingTemplate = rules.Rule{
-	ID: "nvlink/missing-domain", Stage: rules.Place, Kinds: onPods, Reads: reads(), Run: inCluster(checkTemplate),
+	ID: "nvlink/missing-domain", Stage: rules.Place, Kinds: onPods, Reads: reads, Run: inCluster(checkTemplate),
 	Doc: "The ComputeDomain that a pod claims, or the ResourceClaimTemplate that NVIDIA's DRA driver makes from it, is missing. " +
 		"Without the template the pod has no claim, and the scheduler does not consider it.",
 }
 
 func checkTemplate(s *subject) []rules.Decision {
-	// A domain that is applied, or made, together with the pod is presumed to get its template.
-	if s.template == "" || (s.Operation != rules.Stored && injected(s.Result.Additions)) || (s.domain != nil && s.Cluster.IsInput(cluster.RefOf(s.domain))) {
+	if s.template == "" || s.presumed(s.request) {
 		return nil
 	}
-	ref := s.Ref(templateKind, s.template)
+	ref := s.Ref(kinds.DeviceClaimTemplate, s.template)
 	_, presence := s.Cluster.Get(ref)
 	_, allDomains := s.Cluster.List(cluster.Query{Kind: domainKind, Namespace: ref.Namespace})
 	switch needed := s.claim == "" && !s.placed(); {
@@ -56,7 +56,7 @@ func (s *subject) withoutTemplate(ref cluster.Ref, allDomains bool) []rules.Deci
 		maker += ", which is missing too"
 		fix = "Create the ComputeDomain, and check that the driver's controller runs. For a PodCliqueSet, Grove makes it only while its switch is on; see the set's status.lastErrors."
 	}
-	return s.rootCause(fmt.Sprintf("%s, and not yet considered for a node: %s; %s", s.state(), cause, maker),
+	return s.refined(rules.MissingObject, fmt.Sprintf("%s, and not yet considered for a node: %s; %s", words.Pending(s.Pass), cause, maker),
 		fmt.Sprintf("The %s, so the pod gets no claim and the scheduler does not try it. %s.", cause, maker), fix)
 }
 
@@ -75,7 +75,7 @@ func checkReady(s *subject) []rules.Decision {
 	if status == "Ready" || (status == "" && fieldpath.String(s.domain.Object, "status.status") == "Ready") {
 		return nil
 	}
-	decisions := s.rootCause(fmt.Sprintf("is placed on %s, and waiting for ComputeDomain %s, which is not ready there", node, name),
+	decisions := s.refined(rules.NotStarted, fmt.Sprintf("is placed on %s, and waiting for ComputeDomain %s, which is not ready there", node, name),
 		fmt.Sprintf("The kubelet cannot prepare the NVLink channel until ComputeDomain %s is ready on %s.", name, node),
 		fmt.Sprintf("If it lasts, have an administrator check the domain's daemon pod on %s, in the namespace of NVIDIA's DRA driver.", node))
 	fact := "does not list " + node + " in its status"
@@ -104,5 +104,5 @@ func checkOneChannel(s *subject) []rules.Decision {
 		return nil
 	}
 	cause := fmt.Sprintf("claims %s and %s each ask for an NVLink channel, and a node has one", s.all[0].name, s.all[1].name)
-	return s.rootCause(s.state()+": the "+cause, "The "+cause+".", fmt.Sprintf("Remove the claim %s from %s.", s.all[0].name, s.Author()))
+	return s.refined(rules.NoNode, words.Pending(s.Pass)+": the "+cause, "The "+cause+".", fmt.Sprintf("Remove the claim %s from %s.", s.all[0].name, s.Author()))
 }

@@ -9,54 +9,39 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 const (
-	driverName     = "compute-domain.nvidia.com"
-	channelClass   = "compute-domain-default-channel.nvidia.com"
+	channelClass   = words.ChannelClass
 	partitionLabel = "nvidia.com/gpu.clique"
 	gpuResource    = "nvidia.com/gpu"
 	groveClaim     = "mnnvl-claim"
 
 	claimsField         = "spec.resourceClaims"
 	domainTemplateField = "spec.channel.resourceClaimTemplate.name"
-	resourceGroup       = "resource.k8s.io"
 )
 
 var (
-	domainKind   = schema.GroupKind{Group: "resource.nvidia.com", Kind: "ComputeDomain"}
-	claimKind    = schema.GroupKind{Group: resourceGroup, Kind: "ResourceClaim"}
-	templateKind = schema.GroupKind{Group: resourceGroup, Kind: "ResourceClaimTemplate"}
-	sliceKind    = schema.GroupKind{Group: resourceGroup, Kind: "ResourceSlice"}
-	classKind    = schema.GroupKind{Group: resourceGroup, Kind: "DeviceClass"}
+	domainKind = schema.GroupKind{Group: "resource.nvidia.com", Kind: "ComputeDomain"}
 
 	// classFields are where a request names its class, in v1 and in v1beta1.
 	classFields = []string{"exactly.deviceClassName", "deviceClassName"}
 )
 
-// System returns the rules. Of several root causes, the later one takes the first line.
+// System returns the rules.
 func System() rules.System {
-	return rules.System{Rules: []rules.Rule{noDriver, channelTaken, tooFewNodes, partitions, twoChannels, domainNotReady, missingTemplate}}
+	return rules.System{Rules: []rules.Rule{noDriver, channelTaken, tooFewNodes, partitions, twoChannels, domainNotReady, missingTemplate, domainTemplate}}
 }
 
-func reads() []rules.Read {
-	claim := []string{"status.allocation.devices.results[*].driver", "status.allocation.devices.results[*].pool", "status.allocation.devices.results[*].device", "status.reservedFor"}
-	var template []string
-	for _, field := range classFields {
-		claim, template = append(claim, "spec.devices.requests[*]."+field), append(template, "spec.spec.devices.requests[*]."+field)
-	}
-	return []rules.Read{
-		{Kind: kinds.Pod, Fields: []string{claimsField, "spec.nodeName", "status.phase", "status.resourceClaimStatuses"}},
-		{Kind: domainKind, Fields: []string{domainTemplateField, "status.status", "status.nodes[*].name", "status.nodes[*].status"}},
-		{Kind: templateKind, Fields: template},
-		{Kind: claimKind, Everywhere: true, Fields: claim},
-		{Kind: sliceKind, Fields: []string{"spec.driver", "spec.nodeName", "spec.pool.name", "spec.devices[*].name"}},
-		{Kind: classKind, Name: channelClass},
-	}
+var reads = []rules.Read{
+	{Kind: kinds.Pod, Fields: []string{claimsField, "spec.nodeName", "status.phase", "status.resourceClaimStatuses"}},
+	{Kind: domainKind, Fields: []string{domainTemplateField, "status.status", "status.nodes[*].name", "status.nodes[*].status"}},
 }
 
 // request is an entry of a pod's resourceClaims that asks for a channel.
@@ -110,7 +95,7 @@ func requests(pass *rules.Pass) (all []request) {
 			r.claim = fieldpath.String(pass.Object.Object, fieldpath.Key("status.resourceClaimStatuses", r.name)+".resourceClaimName")
 		}
 		if r.domain != nil || namedAsGroves(pass, r) ||
-			asksForChannel(pass, pass.Ref(templateKind, r.template), "spec.spec") || asksForChannel(pass, pass.Ref(claimKind, r.claim), "spec") {
+			asksForChannel(pass, pass.Ref(kinds.DeviceClaimTemplate, r.template), "spec.spec") || asksForChannel(pass, pass.Ref(kinds.DeviceClaim, r.claim), "spec") {
 			all = append(all, r)
 		}
 	}
@@ -125,7 +110,7 @@ func namedAsGroves(pass *rules.Pass, r request) bool {
 	if pass.Operation == rules.Stored || injected(pass.Result.Additions) {
 		return true
 	}
-	_, presence := pass.Cluster.Get(pass.Ref(templateKind, r.template))
+	_, presence := pass.Cluster.Get(pass.Ref(kinds.DeviceClaimTemplate, r.template))
 	return presence == cluster.Absent
 }
 
@@ -165,21 +150,14 @@ func (s *subject) feasible() []string {
 	return s.Result.Placement.Feasible
 }
 
-func (s *subject) state() string {
-	if s.Operation == rules.Stored {
-		return "is Pending"
+// refined blocks the pod, in better words than placement has for the same cause.
+func (s *subject) refined(cause rules.Cause, headline, summary, fix string) []rules.Decision {
+	decision := rules.Decision{Outcome: rules.Block, Cause: cause, Refines: true, Field: s.field, Headline: headline, Summary: summary, Fix: fix}
+	if need := demand.Of(s.Pass); s.Operation != rules.Stored && (need.Idle || (need.Later && cause == rules.Busy)) {
+		decision.Outcome, decision.Headline, decision.Fix = rules.Note, "", ""
+		decision.Summary += " " + need.Why
 	}
-	return "will be Pending"
-}
-
-// rootCause blocks the pod. What the scheduler reports is then only evidence.
-func (s *subject) rootCause(headline, summary, fix string) []rules.Decision {
-	for i := range s.Result.Decisions {
-		if d := &s.Result.Decisions[i]; d.Rule == "placement/scheduler" {
-			d.Outcome, d.Headline, d.Fix = rules.Note, "", ""
-		}
-	}
-	return []rules.Decision{{Outcome: rules.Block, Leads: true, Field: s.field, Headline: headline, Summary: summary, Fix: fix}}
+	return []rules.Decision{decision}
 }
 
 func (s *subject) unlisted(what string, kind schema.GroupKind) []rules.Decision {

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	class    = `{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: compute-domain-default-channel.nvidia.com}}`
+	class = `{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: compute-domain-default-channel.nvidia.com},
+  spec: {selectors: [{cel: {expression: "device.attributes['compute-domain.nvidia.com'].type == 'channel'"}}]}}`
 	domain   = `{apiVersion: resource.nvidia.com/v1beta1, kind: ComputeDomain, metadata: {name: d, namespace: ml}, spec: {channel: {resourceClaimTemplate: {name: d}}}}`
 	template = `{apiVersion: resource.k8s.io/v1beta1, kind: ResourceClaimTemplate, metadata: {name: d, namespace: ml},
   spec: {spec: {devices: {requests: [{name: channel, deviceClassName: compute-domain-default-channel.nvidia.com}]}}}}`
@@ -18,10 +19,11 @@ const (
 	grove = `{apiVersion: v1, kind: ConfigMap, data: {config.yaml: "network: {autoMNNVLEnabled: true}"}, metadata: {name: cm, namespace: grove,
   labels: {app.kubernetes.io/name: grove-operator, app.kubernetes.io/component: operator-configmap}}}`
 
-	podSpec = `containers: [{name: main, image: llm, resources: {limits: {nvidia.com/gpu: 2}}}]`
-	claims  = `resourceClaims: [{name: channel, resourceClaimTemplateName: d}]`
-	pod     = `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ml}, spec: {` + podSpec + `, ` + claims + `}}`
-	field   = " spec.resourceClaims[0]"
+	podSpec   = `containers: [{name: main, image: llm, resources: {limits: {nvidia.com/gpu: 2}}}]`
+	claims    = `resourceClaims: [{name: channel, resourceClaimTemplateName: d}]`
+	pod       = `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ml}, spec: {` + podSpec + `, ` + claims + `}}`
+	template0 = " spec.template.cliques[0].spec.podSpec"
+	field     = " spec.resourceClaims[0]"
 )
 
 func node(name, partition string) string {
@@ -30,7 +32,8 @@ func node(name, partition string) string {
 
 func withChannel(name, partition string) string {
 	return ruletest.Join(node(name, partition), fmt.Sprintf(`{apiVersion: resource.k8s.io/v1beta1, kind: ResourceSlice, metadata: {name: %[1]s},
-  spec: {driver: compute-domain.nvidia.com, nodeName: %[1]s, pool: {name: %[1]s}, devices: [{name: channel-0, basic: {}}, {name: daemon-0}]}}`, name))
+  spec: {driver: compute-domain.nvidia.com, nodeName: %[1]s, pool: {name: %[1]s}, devices: [{name: channel-0, basic: {attributes: {type: {string: channel}}}},
+  {name: daemon-0, basic: {attributes: {type: {string: daemon}}}}]}}`, name))
 }
 
 func set(replicas, pods int, more string) string {
@@ -60,16 +63,18 @@ func TestNewPods(t *testing.T) {
 		"the channel is held":         {pod, []string{a, class, domain, template, held}, "block nvlink/channel-taken" + field},
 		"another channel is free":     {pod, []string{a, b, class, domain, template, held}, ""},
 		"a set that fits":             {set(1, 2, ""), []string{a, b, class, domain, grove}, ""},
-		"replicas add up":             {set(3, 1, ""), []string{a, b, class, domain, grove}, "block nvlink/too-few-nodes" + field},
+		"replicas add up":             {set(3, 1, ""), []string{a, b, class, domain, grove}, "warn nvlink/too-few-nodes" + template0},
+		"a gang lacks a channel":      {set(1, 3, ""), []string{a, b, class, domain, grove}, "block nvlink/too-few-nodes" + template0},
 		"two partitions":              {set(1, 2, ""), []string{a, apart, c, class, domain, grove}, "warn nvlink/partitions" + field},
-		"an affinity keeps them":      {set(1, 2, affinity), []string{a, apart, c, class, domain, grove}, ""},
-		"no partition is that large":  {set(1, 2, affinity), []string{a, apart, class, domain, grove}, "block nvlink/partitions" + field},
+		"an affinity keeps them":      {set(1, 2, affinity), []string{a, apart, c, withChannel("d", "2"), class, domain, grove}, ""},
+		"the first may pick the small one": {set(1, 2, affinity), []string{a, apart, c, class, domain, grove}, "unknown placement/partial" + template0},
+		"no partition is that large":  {set(1, 2, affinity), []string{a, apart, class, domain, grove}, "block nvlink/partitions" + template0},
 		"nor without an affinity":     {set(1, 2, ""), []string{a, apart, class, domain, grove}, "warn nvlink/partitions" + field},
 		"a clique's topology":         {strings.Replace(set(1, 2, ""), "name: worker,", "name: worker, topologyConstraint: {packDomain: rack},", 1), []string{a, apart, c, class, domain, grove}, ""},
 		"cliques pinned apart":        {pinnedApart, []string{a, apart, c, class, domain, grove}, "warn nvlink/partitions" + field},
 		"each replica by itself":      {set(2, 1, ""), []string{a, apart, class, domain, grove}, ""},
 		"a channel beside Grove's":    {set(1, 1, claims), []string{a, class, domain, template, grove}, "block nvlink/two-channels" + field},
-		"a claim for other devices":   {strings.Replace(pod, "Name: d", "Name: gpus", 1), []string{node("a", "1")}, ""},
+		"a claim for other devices":   {strings.Replace(pod, "Name: d", "Name: gpus", 1), []string{node("a", "1")}, "block placement/no-node" + field},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := ruletest.Case{Input: tc.input, Cluster: ruletest.Join(tc.cluster...), Assume: "grove=main"}.Run(t)
@@ -82,7 +87,7 @@ func TestUnreadSlicesAreUnknown(t *testing.T) {
 	const coverage = `{"complete": [{"kind": "Node"}, {"kind": "Pod"}, {"kind": "LimitRange"}], "unread": [{"kind": "ResourceSlice.resource.k8s.io", "reason": "forbidden"}], "groups": ["resource.k8s.io"]}`
 	snapshot := fmt.Sprintf("{apiVersion: v1, kind: List, metadata: {annotations: {gpupolicy/snapshot-format: '1', gpupolicy/coverage: '%s'}}, items: [%s]}",
 		coverage, strings.Join([]string{node("a", "1"), class, domain, template}, ", "))
-	ruletest.Expect(t, ruletest.Case{Input: pod, Cluster: snapshot}.Run(t), "unknown nvlink/no-driver"+field)
+	ruletest.Expect(t, ruletest.Case{Input: pod, Cluster: snapshot}.Run(t), "unknown input/unread")
 }
 
 func TestPlacedPods(t *testing.T) {

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
@@ -20,7 +18,13 @@ import (
 )
 
 var partitions = rules.Rule{
-	ID: "nvlink/partitions", Stage: rules.Place, Kinds: onPods, Run: inCluster(checkPartitions),
+	ID: "nvlink/partitions", Stage: rules.Place,
+	Run: func(pass *rules.Pass) []rules.Decision {
+		if pass.Kind == kinds.Pod {
+			return inCluster(checkPartitions)(pass)
+		}
+		return checkKeptInOne(pass)
+	},
 	Reads: []rules.Read{{Kind: kinds.Pod, Fields: []string{"spec.affinity"}}},
 	Doc: "The pods of one ComputeDomain can land, or have landed, in different NVLink partitions or outside any. " +
 		"Only nodes with the same " + partitionLabel + " label reach each other over NVLink, and enrolment adds no affinity for it. " +
@@ -34,13 +38,15 @@ func checkPartitions(s *subject) []rules.Decision {
 		return nil
 	case s.Operation == rules.Stored:
 		nodes, verb = s.nodesOfDomain(), "are"
-	case s.demand().inDomain < 2 || len(nodes) == 0:
-		return nil
 	default:
-		if tooSmall := s.checkPartitionSize(); tooSmall != nil {
+		domain := s.newDomain()
+		if domain.first != s.Pass || domain.pods < 2 || len(nodes) == 0 {
+			return nil
+		}
+		nodes = domain.nodes()
+		if tooSmall := s.checkPartitionSize(domain.pods, nodes); tooSmall != nil {
 			return tooSmall
 		}
-		nodes = s.withPeers(nodes)
 	}
 	byPartition := s.partitionsOf(nodes)
 	outside := byPartition[""]
@@ -68,43 +74,88 @@ func checkPartitions(s *subject) []rules.Decision {
 	return []rules.Decision{decision}
 }
 
+// newDomain is the new pods of one workload that claim the channels of one ComputeDomain.
+type newDomain struct {
+	// first speaks for all. It is nil if an alike domain has spoken, as that of another replica.
+	first  *rules.Pass
+	passes []*rules.Pass
+	pods   int64
+}
+
+func (s *subject) newDomain() *newDomain {
+	type key struct{}
+	domains := rules.Once(s.Root(), key{}, func() map[string]*newDomain {
+		byTemplate, spoken := map[string]*newDomain{}, sets.New[string]()
+		for i, pod := range s.Schedule.Pods {
+			for _, each := range requests(pod) {
+				domain := cmp.Or(byTemplate[each.template], &newDomain{first: pod})
+				if byTemplate[each.template] == nil && spoken.Has(pod.Result.Template) {
+					domain.first = nil
+				}
+				count := s.Schedule.Groups[i].Count
+				if pod.Result.Count != nil {
+					count = *pod.Result.Count
+				}
+				domain.passes, domain.pods = append(domain.passes, pod), domain.pods+count
+				byTemplate[each.template] = domain
+			}
+			spoken.Insert(pod.Result.Template)
+		}
+		return byTemplate
+	})
+	return cmp.Or(domains[s.template], &newDomain{})
+}
+
+// nodes returns those on which any of the domain's pods can land, since each clique has its own constraints.
+func (d *newDomain) nodes() []string {
+	nodes := sets.New[string]()
+	for _, pod := range d.passes {
+		if pod.Decoded {
+			nodes.Insert(pod.Scheduler().Evaluate(pod.Candidate()).Feasible...)
+		}
+	}
+	return sets.List(nodes)
+}
+
 // checkPartitionSize finds a domain that the cluster has channels for, but no one partition has.
-func (s *subject) checkPartitionSize() []rules.Decision {
-	need, free := s.demand().inDomain, s.nodesWithFreeChannel()
+// With an affinity for the partition, the count of the whole workload says so.
+func (s *subject) checkPartitionSize(need int64, free []string) []rules.Decision {
 	largest := 0
 	for partition, nodes := range s.partitionsOf(free) {
 		if partition != "" {
 			largest = max(largest, len(nodes))
 		}
 	}
-	if !s.channels().allSlices || largest == 0 || need <= int64(largest) || need > int64(len(free)) {
+	if largest == 0 || need <= int64(largest) || need > int64(len(free)) || len(s.partitionAffinity()) > 0 {
 		return nil
 	}
 	cause := fmt.Sprintf("the %d pods of its ComputeDomain need a node each, and the largest NVLink partition has %d with a free channel", need, largest)
-	decision := rules.Decision{
+	return []rules.Decision{{
 		Outcome: rules.Warn, Field: s.field, Summary: "Not all pods can reach each other over NVLink: " + cause + ".",
 		Fix: fmt.Sprintf("Use at most %s for each ComputeDomain of %s, or add nodes to a partition.", phrase.Count(largest, "such pod"), s.Author()),
-	}
-	// The affinity of one clique need not select the pods of the others.
-	if slices.ContainsFunc(s.partitionAffinity(), s.selectsItself) && *cmp.Or(s.Result.Count, new(int64(1))) > int64(largest) {
-		decision.Outcome, decision.Headline = rules.Block, "cannot start with all its peers: "+cause
-		decision.Summary = "Not all pods can start, as their affinity keeps them in one partition: " + cause + "."
-	}
-	return []rules.Decision{decision}
+	}}
 }
 
-// withPeers adds the nodes on which the domain's earlier pods can land, since each clique has its own constraints.
-func (s *subject) withPeers(nodes []string) []string {
-	type key string
-	peers := rules.Once(s.Root(), key(s.template), func() sets.Set[string] { return sets.New[string]() })
-	return sets.List(peers.Insert(nodes...))
+// checkKeptInOne words a shortfall that an affinity for the partition causes.
+func checkKeptInOne(root *rules.Pass) []rules.Decision {
+	general := shortfallOf(root)
+	if general == nil {
+		return nil
+	}
+	plan := root.Schedule.Plan
+	affinity := scheduler.First[*scheduler.Affinity](plan.Stop.Conflict)
+	if affinity == nil || affinity.TopologyKey != partitionLabel || root.Schedule.Groups[plan.Stop.Group].ExclusiveKey != "" {
+		return nil
+	}
+	cause := fmt.Sprintf("their affinity keeps them in one NVLink partition, which leaves room for at most %d of %d", plan.Most, plan.Wanted)
+	return refinedShortfall(root, general, cause, fmt.Sprintf("Use fewer pods in %s, or add nodes to a partition.", root.Author()))
 }
 
 func (s *subject) partitionsOf(nodes []string) map[string][]string {
-	fleet := scheduler.FleetOf(s.Cluster)
+	state := s.Scheduler()
 	byPartition := map[string][]string{}
 	for _, name := range nodes {
-		if node := fleet.Node(name); node != nil {
+		if node := state.Node(name); node != nil {
 			byPartition[node.Labels[partitionLabel]] = append(byPartition[node.Labels[partitionLabel]], name)
 		}
 	}
@@ -137,11 +188,6 @@ func (s *subject) partitionAffinity() []corev1.PodAffinityTerm {
 	}
 	return slices.DeleteFunc(slices.Clone(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution),
 		func(t corev1.PodAffinityTerm) bool { return t.TopologyKey != partitionLabel })
-}
-
-func (s *subject) selectsItself(term corev1.PodAffinityTerm) bool {
-	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-	return err == nil && selector.Matches(labels.Set(s.Pod().Labels))
 }
 
 // hasTopologyConstraint looks at the pod's set, its clique and that one's scaling group.

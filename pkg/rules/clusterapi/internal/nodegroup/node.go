@@ -57,7 +57,7 @@ func healthy(node *corev1.Node) bool {
 
 // members finds the group's nodes by provider id, or by the owner that Cluster API notes on each.
 func (g Group) members(pass *rules.Pass) (members []*corev1.Node) {
-	nodes := scheduler.FleetOf(pass.Cluster).Nodes
+	nodes := pass.Scheduler().Nodes
 	if len(nodes) == 0 {
 		return nil
 	}

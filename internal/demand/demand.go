@@ -1,4 +1,4 @@
-// Package demand tells which pods a workload has, and whether it calls for new ones.
+// Package demand tells which pods a workload has and which it calls for, and brings those to the scheduler.
 package demand
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -21,17 +22,25 @@ type Owned struct {
 	Ref      cluster.Ref
 	Pods     map[string]*unstructured.Unstructured
 	Complete bool
+	// bound are those that have a node, by name.
+	bound []*unstructured.Unstructured
 }
 
 type ownedKey cluster.Ref
 
 // OwnPods returns the pods that the object which the user asked about has already.
+// A trial that creates a stored workload stands for deleting it first, so it has that one's pods.
 func OwnPods(pass *rules.Pass) Owned {
 	root := pass.Root()
-	if root.Kind == kinds.Pod || root.Operation == rules.Create {
+	if root.Kind == kinds.Pod || (root.Operation == rules.Create && !(root.Trial && isStored(root))) {
 		return Owned{}
 	}
 	return PodsOf(pass, root.Object)
+}
+
+func isStored(pass *rules.Pass) bool {
+	_, presence := pass.Cluster.Stored(cluster.RefOf(pass.Object))
+	return presence == cluster.Found
 }
 
 // PodsOf returns the pods of a stored workload.
@@ -41,8 +50,13 @@ func PodsOf(pass *rules.Pass, workload *unstructured.Unstructured) Owned {
 		all, complete := pass.Owned(workload, kinds.Pod)
 		own := Owned{Ref: ref, Pods: map[string]*unstructured.Unstructured{}, Complete: complete}
 		for _, pod := range all {
-			if phase := fieldpath.String(pod.Object, "status.phase"); phase != string(corev1.PodSucceeded) && phase != string(corev1.PodFailed) {
-				own.Pods[pod.GetName()] = pod
+			phase := corev1.PodPhase(fieldpath.String(pod.Object, "status.phase"))
+			if phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+				continue
+			}
+			own.Pods[pod.GetName()] = pod
+			if fieldpath.String(pod.Object, "spec.nodeName") != "" {
+				own.bound = append(own.bound, pod)
 			}
 		}
 		return own
@@ -50,14 +64,7 @@ func PodsOf(pass *rules.Pass, workload *unstructured.Unstructured) Owned {
 }
 
 // Bound counts the pods that have a node.
-func (o Owned) Bound() (n int64) {
-	for _, pod := range o.Pods {
-		if fieldpath.String(pod.Object, "spec.nodeName") != "" {
-			n++
-		}
-	}
-	return n
-}
+func (o Owned) Bound() int64 { return int64(len(o.bound)) }
 
 // Wanted is the number of pods that a workload keeps. A DaemonSet, which does not say, counts for one.
 func Wanted(pass *rules.Pass) (n int64) {
@@ -85,11 +92,11 @@ func Of(pass *rules.Pass) Demand {
 	switch own := OwnPods(pass); {
 	case pass.Result.Count != nil && *pass.Result.Count == 0:
 		return Demand{Idle: true, Why: "No such pod is wanted now."}
-	case root != pass && Ending(root) != "":
+	case root != pass && Ending(root) != nil:
 		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " has finished, so it makes no pod."}
 	case root.Operation == rules.Stored && SuspendedByAuthor(root):
 		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " is suspended, so it makes no pod."}
-	case own.Bound() >= max(Wanted(root), 1) && !TemplatesChanged(root):
+	case own.Bound() >= max(Wanted(root), 1) && root.Operation != rules.Create && !TemplatesChanged(root):
 		return Demand{Idle: true, Why: "Its pods have their nodes, so this matters only when one is replaced."}
 	}
 	for each := pass; each != nil; each = each.Parent {
@@ -98,7 +105,7 @@ func Of(pass *rules.Pass) Demand {
 		} else if queue != nil && queue.State != rules.Starts {
 			return Demand{Later: true, Why: "That may change while it waits in its queue."}
 		}
-		if each.Kind == kinds.CronJob || SuspendedByAuthor(each) || (each.Result.Queue == nil && fieldpath.List(each.Result.Before, "spec.schedulingGates") != nil) {
+		if each.KindOf(each.Object).Timed || SuspendedByAuthor(each) || (each.Result.Queue == nil && fieldpath.List(each.Result.Before, "spec.schedulingGates") != nil) {
 			return Demand{Later: true, Why: "That may change before it starts."}
 		}
 	}
@@ -107,46 +114,27 @@ func Of(pass *rules.Pass) Demand {
 
 // SuspendedByAuthor reports whether a workload is suspended, and not by a queue.
 func SuspendedByAuthor(pass *rules.Pass) bool {
-	return pass.Result.Queue == nil && (fieldpath.Bool(pass.Object.Object, "spec.suspend") || fieldpath.Bool(pass.Object.Object, "spec.runPolicy.suspend"))
+	return pass.Result.Queue == nil && pass.KindOf(pass.Object).SuspendedBy(pass.Object) != ""
 }
 
-// Ending returns the condition or status with which a stored job has finished, or "".
-func Ending(pass *rules.Pass) string {
-	stored := pass.Object
-	if pass.Old != nil {
-		stored = pass.Old
-	} else if pass.Operation != rules.Stored {
-		return ""
-	}
-	endings := []string{"Complete", "Completed", "Succeeded", "Failed"}
-	if status := fieldpath.String(stored.Object, "status.jobDeploymentStatus"); status == "ValidationFailed" {
-		return "Failed"
-	} else if slices.Contains(endings, status) {
-		return status
-	}
-	for _, each := range endings {
-		if TrueCondition(stored, each) != nil {
-			return each
-		}
-	}
-	return ""
-}
-
-// TrueCondition returns a condition if its status is True, or else nil.
-func TrueCondition(object *unstructured.Unstructured, conditionType string) any {
-	for _, condition := range fieldpath.List(object.Object, "status.conditions") {
-		if fieldpath.String(condition, "type") == conditionType && fieldpath.String(condition, "status") == string(corev1.ConditionTrue) {
-			return condition
-		}
+// Ending returns how the stored version of a workload has finished, or nil.
+func Ending(pass *rules.Pass) *workloads.Ending {
+	switch {
+	case pass.Old != nil:
+		return pass.KindOf(pass.Old).Ending(pass.Old)
+	case pass.Operation == rules.Stored:
+		return pass.KindOf(pass.Object).Ending(pass.Object)
 	}
 	return nil
 }
 
 // TemplatesChanged reports whether an update replaces a workload's pods, as far as the stored object shows it.
 func TemplatesChanged(root *rules.Pass) bool {
-	if root.Old == nil {
-		return false
-	}
+	type key struct{}
+	return root.Old != nil && rules.Once(root, key{}, func() bool { return templatesDiffer(root) })
+}
+
+func templatesDiffer(root *rules.Pass) bool {
 	return !slices.EqualFunc(root.PodSetsOf(root.Old), root.PodSetsOf(root.Object), func(a, b rules.PodSet) bool {
 		before, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: a.Template})
 		after, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: b.Template})
@@ -174,5 +162,25 @@ func Expected(pass *rules.Pass) int64 {
 // AdmitsAnew is false for a pod that is past these checks, and for one that a stored workload will not make.
 func AdmitsAnew(pass *rules.Pass) bool {
 	root := pass.Root()
-	return pass.Operation == rules.Create && (root.Operation != rules.Stored || (Ending(root) == "" && !SuspendedByAuthor(root) && Wanted(root) > 0))
+	return pass.Operation == rules.Create && (root.Operation != rules.Stored || (Ending(root) == nil && !SuspendedByAuthor(root) && Wanted(root) > 0))
+}
+
+// WorkloadOf names the topmost owner of a pod on a node, as far as the owners are in view.
+func WorkloadOf(view *cluster.View, resident *scheduler.Resident) cluster.Ref {
+	if resident.Owner == nil {
+		return resident.Ref()
+	}
+	return cluster.Optional(view, func() cluster.Ref {
+		top := *resident.Owner
+		owner, presence := view.Stored(top)
+		if presence != cluster.Found {
+			return top
+		}
+		for _, each := range append([]*unstructured.Unstructured{owner}, view.Owners(owner)...) {
+			if next, owned := cluster.OwnerOf(each); owned {
+				top = next
+			}
+		}
+		return top
+	})
 }

@@ -1,4 +1,5 @@
-package placement
+// Package status says how a stored workload stands: why its pods are not created, how many run, or how it ended.
+package status
 
 import (
 	"cmp"
@@ -8,25 +9,28 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/demand"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/events"
 )
+
+// System returns the rules.
+func System() rules.System { return rules.System{Rules: []rules.Rule{notCreated, workloadState}} }
 
 var notCreated = rules.Rule{
 	ID:    "placement/not-created",
 	Stage: rules.Place,
-	Reads: append([]rules.Read{
-		{Kind: kinds.Deployment, Fields: conditions}, {Kind: kinds.ReplicaSet, Fields: conditions},
-		{Kind: kinds.Job, Fields: append([]string{"status.succeeded"}, conditions...)},
-		{Kind: kinds.DaemonSet, Fields: []string{"status.desiredNumberScheduled"}},
-		{Kind: kinds.JobSet, Fields: conditions},
-		{Kind: kinds.PyTorchJob, Fields: append([]string{"spec.runPolicy.suspend"}, conditions...)},
-		{Kind: kinds.MPIJob, Fields: append([]string{"spec.runPolicy.suspend"}, conditions...)},
-	}, eventReads...),
+	Reads: []rules.Read{
+		{Kind: kinds.Deployment, Fields: workloads.ConditionFields}, {Kind: kinds.ReplicaSet, Fields: workloads.ConditionFields},
+		{Kind: kinds.Job, Fields: []string{"status.succeeded"}}, {Kind: kinds.DaemonSet, Fields: []string{"status.desiredNumberScheduled"}},
+		events.Read,
+	},
 	Doc: "A stored workload lacks pods because the API server refuses to create them. " +
 		"The server's message is in the ReplicaFailure condition, or else in a FailedCreate event.",
 	Run: checkCreation,
@@ -49,12 +53,12 @@ var refusalPrefix = regexp.MustCompile(`^(\(combined from similar events\): )?(E
 var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 
 func checkCreation(pass *rules.Pass) []rules.Decision {
-	if !storedWorkload(pass) || demand.Ending(pass) != "" || fieldpath.Bool(pass.Object.Object, "spec.suspend") {
+	if !storedWorkload(pass) || demand.Ending(pass) != nil || pass.KindOf(pass.Object).SuspendedBy(pass.Object) != "" {
 		return nil
 	}
 	own := demand.OwnPods(pass)
 	has, want := int64(len(own.Pods)), demand.Expected(pass)
-	message := excerpt(fieldpath.String(demand.TrueCondition(pass.Object, "ReplicaFailure"), "message"))
+	message := events.Excerpt(fieldpath.String(workloads.TrueCondition(pass.Object, "ReplicaFailure"), "message"))
 	if message == "" && has < want && own.Complete {
 		message = refusal(pass)
 	}
@@ -77,42 +81,37 @@ func checkCreation(pass *rules.Pass) []rules.Decision {
 	} else if predicted := predictedDenial(pass); predicted != nil && agrees(predicted, message) {
 		decision.Fix = predicted.Fix
 		// Of a missing class the server speaks plainly, and with more certainty than a snapshot.
-		if reason, _, _ := strings.Cut(predicted.Summary, ". "); predicted.Cause != rules.MissingObject {
-			decision.Headline = lack + ": " + strings.TrimSuffix(reason, ".")
+		if predicted.Cause != rules.MissingObject {
+			decision.Headline = lack + ": " + phrase.FirstSentence(predicted.Summary)
 		}
 	}
 	return []rules.Decision{decision}
 }
 
-// refusal looks at the objects that create a workload's pods.
-func refusal(pass *rules.Pass) (message string) {
-	between := kinds.Job
-	switch pass.Kind {
-	case kinds.Deployment:
-		between = kinds.ReplicaSet
-	case kinds.ReplicaSet, kinds.StatefulSet, kinds.DaemonSet, kinds.Job:
-		return lastWarning(pass, pass.Object)
+// refusal looks at the objects that create a workload's pods: the workload itself, and the owners in between.
+func refusal(pass *rules.Pass) string {
+	creators := []*unstructured.Unstructured{pass.Object}
+	for _, between := range pass.KindOf(pass.Object).Between {
+		owned, _ := pass.Owned(pass.Object, between)
+		creators = append(creators, owned...)
 	}
-	creators, _ := pass.Owned(pass.Object, between)
 	for _, creator := range creators {
-		if message == "" && fieldpath.IntOr(creator.Object, "spec.replicas", 1) > 0 && demand.TrueCondition(creator, "Complete") == nil && demand.TrueCondition(creator, "Failed") == nil {
-			if message = excerpt(fieldpath.String(demand.TrueCondition(creator, "ReplicaFailure"), "message")); message == "" {
-				message = lastWarning(pass, creator)
-			}
+		if fieldpath.IntOr(creator.Object, "spec.replicas", 1) == 0 || pass.KindOf(creator).Ending(creator) != nil {
+			continue
+		}
+		failure := events.Excerpt(fieldpath.String(workloads.TrueCondition(creator, "ReplicaFailure"), "message"))
+		if message := cmp.Or(failure, events.Latest(pass.Cluster, creator, events.FailedCreate).Message); message != "" {
+			return message
 		}
 	}
-	return message
+	return ""
 }
 
+// predictedDenial returns the denial of a pod that the workload would make next.
 func predictedDenial(pass *rules.Pass) *rules.Decision {
-	if pass.Trial {
-		return nil
-	}
-	for _, derived := range pass.Derived {
-		if result := pass.Try(derived.Object, nil); result.Lead != nil && result.Lead.Outcome == rules.Deny {
-			denial := *result.Lead
-			denial.Fix = strings.ReplaceAll(denial.Fix, derived.Object.GetKind()+" "+derived.Object.GetName(), pass.Author())
-			return &denial
+	for derived := range pass.Result.All() {
+		if i := slices.IndexFunc(derived.Decisions, func(d rules.Decision) bool { return d.Outcome == rules.Deny }); i >= 0 {
+			return &derived.Decisions[i]
 		}
 	}
 	return nil
@@ -129,11 +128,10 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	switch ended := demand.Ending(pass); {
-	case ended == "Failed":
-		why := cmp.Or(fieldpath.String(demand.TrueCondition(pass.Object, ended), "message"), fieldpath.String(pass.Object.Object, "status.reason"))
-		headline := strings.TrimSuffix("has failed: "+excerpt(why), ": ")
+	case ended != nil && ended.Failed:
+		headline := strings.TrimSuffix("has failed: "+events.Excerpt(ended.Message), ": ")
 		return []rules.Decision{{Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again."}}
-	case ended != "":
+	case ended != nil:
 		return state("has finished")
 	case demand.SuspendedByAuthor(pass):
 		return state("is suspended")
@@ -154,8 +152,12 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 		return state(fmt.Sprintf("has %d of %d pods Running on %s", running, want, phrase.Few(slices.Compact(nodes))))
 	case want == 0 && len(own.Pods) == 0:
 		return state("wants no pod")
-	case len(own.Pods) == 0 && own.Complete && pass.Kind != kinds.CronJob && !pass.Result.Queue.Elsewhere():
+	case len(own.Pods) == 0 && own.Complete && !pass.KindOf(pass.Object).Timed && !pass.Result.Queue.Elsewhere():
 		return state("has no pod, and nothing in view says why; check that its controller runs")
 	}
 	return nil
+}
+
+func state(headline string) []rules.Decision {
+	return []rules.Decision{{Outcome: rules.Note, Headline: headline, Summary: "It " + headline + "."}}
 }

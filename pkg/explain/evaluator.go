@@ -1,0 +1,68 @@
+package explain
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+func (r *run) Release(component *rules.Component) rules.Release { return r.engine.release(component) }
+func (r *run) Named(component *rules.Component) string          { return r.engine.named(component) }
+func (r *run) Has(trait *rules.Trait) bool                      { return r.engine.has(trait) }
+func (r *run) Systems() []rules.System                          { return r.engine.systems }
+func (r *run) Input() (*manifest.Object, error)                 { return r.file, r.mergeError }
+
+func (r *run) Assume(sentence string) {
+	if held := r.engine.heldAssumptions; held != nil {
+		*held = append(*held, sentence)
+		return
+	}
+	r.engine.note(sentence, sentence)
+}
+
+// holdAssumptions returns what work assumes, and keeps it out of the report.
+func (e *Engine) holdAssumptions(work func()) (assumed []string) {
+	defer func(outer *[]string) { e.heldAssumptions = outer }(e.heldAssumptions)
+	e.heldAssumptions = &assumed
+	work()
+	return assumed
+}
+
+// Remember states the assumptions of a value at each use, since the first may have been in a trial.
+func (r *run) Remember(key any, compute func() any) any {
+	type remembered struct {
+		value   any
+		assumed []string
+	}
+	known := cluster.Memo(r.engine.view, key, func() (made remembered) {
+		made.assumed = r.engine.holdAssumptions(func() { made.value = compute() })
+		return made
+	})
+	for _, sentence := range known.assumed {
+		r.Assume(sentence)
+	}
+	return known.value
+}
+
+func (r *run) Try(object, old *unstructured.Unstructured) (result *rules.Result) {
+	trial := r.engine.newRun(nil)
+	pass := trial.newPass(rules.Create, object)
+	pass.Trial = true
+	if old != nil {
+		pass.Operation, pass.Old = rules.Update, old
+	}
+	r.engine.holdAssumptions(func() { result = trial.evaluate(pass) })
+	return result
+}
+
+// noWorkload describes every kind that no table has.
+var noWorkload = &workloads.Kind{PodSets: func(*unstructured.Unstructured) []workloads.PodSet { return nil }}
+
+func (r *run) KindOf(object *unstructured.Unstructured) *workloads.Kind {
+	return cmp.Or(describe(r.engine.systems, object.GroupVersionKind().GroupKind()), noWorkload)
+}
