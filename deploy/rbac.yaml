@@ -104,6 +104,10 @@ rules:
   resources:
   - runtimeclasses
   verbs: [get, list]
+- apiGroups: ["policy"]
+  resources:
+  - poddisruptionbudgets
+  verbs: [get, list]
 - apiGroups: ["ray.io"]
   resources:
   - rayclusters
