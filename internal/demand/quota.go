@@ -102,14 +102,7 @@ type need struct {
 func needsOf(pass *rules.Pass, group *scheduler.Group) []need {
 	all := []need{{object: group.Pod.Pod}}
 	for _, volume := range slices.Sorted(maps.Keys(group.Pod.NewClaims)) {
-		made := need{object: group.Pod.NewClaims[volume]}
-		for index := group.Running; index < group.Count; index++ {
-			if _, presence := pass.Cluster.Stored(pass.Ref(kinds.VolumeClaim, group.Member(0, index).Claims[volume])); presence != cluster.Found {
-				break
-			}
-			made.existing++
-		}
-		all = append(all, made)
+		all = append(all, need{group.Pod.NewClaims[volume], existingClaims(pass, group, volume)})
 	}
 	for _, volume := range group.Pod.Spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
@@ -120,4 +113,20 @@ func needsOf(pass *rules.Pass, group *scheduler.Group) []need {
 		all = append(all, need{object: claim})
 	}
 	return all
+}
+
+// existingClaims counts the first new pods that need no new claim for a volume.
+func existingClaims(pass *rules.Pass, group *scheduler.Group, volume string) (existing int64) {
+	if group.Pod.SharedClaims {
+		return group.Count
+	}
+	each := max(group.Count/max(group.Replicas, 1), 1)
+	for i := group.Running; i < group.Count; i++ {
+		_, presence := pass.Cluster.Stored(pass.Ref(kinds.VolumeClaim, group.Member(i/each, i%each).Claims[volume]))
+		if presence != cluster.Found {
+			break
+		}
+		existing++
+	}
+	return existing
 }

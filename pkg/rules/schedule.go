@@ -76,7 +76,7 @@ func (p *Pass) CandidateOf(finished *corev1.Pod) *scheduler.Pod {
 	if p.From.Set == nil || len(p.From.Set.Claims) == 0 {
 		return pod
 	}
-	pod.NewClaims = map[string]*corev1.PersistentVolumeClaim{}
+	pod.NewClaims, pod.SharedClaims = map[string]*corev1.PersistentVolumeClaim{}, p.From.Set.SharedClaims
 	for volume, template := range p.From.Set.Claims {
 		// The Decode stage has checked the types.
 		claim, _ := cluster.As[corev1.PersistentVolumeClaim](&unstructured.Unstructured{Object: template})

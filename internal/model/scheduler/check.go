@@ -16,7 +16,9 @@ type Pod struct {
 	// Stored says that the pod exists, and with it the claims of its ephemeral volumes.
 	Stored bool
 	// NewClaims are the volume claims that its controller makes if they do not exist, by the name of the volume.
-	NewClaims map[string]*corev1.PersistentVolumeClaim
+	// Each copy of the pod gets its own, unless SharedClaims is set.
+	NewClaims    map[string]*corev1.PersistentVolumeClaim
+	SharedClaims bool
 	// NewTemplates are the device claim templates that a controller makes before the pod, by name.
 	NewTemplates map[string]*resourcev1.ResourceClaimSpec
 
@@ -24,6 +26,13 @@ type Pod struct {
 	anonymous bool
 	// resident is its record while copies of it are on nodes.
 	resident *Resident
+}
+
+// as returns a variant of the pod.
+func (p *Pod) as(variant *corev1.Pod) *Pod {
+	made := *p
+	made.Pod, made.resident = variant, nil
+	return &made
 }
 
 // Standing is how a node stands to a constraint.

@@ -65,7 +65,7 @@ func (m *members) podOf(member Member) *Pod {
 	if !m.differ {
 		return first
 	}
-	pod := &Pod{Pod: first.DeepCopy(), NewClaims: first.NewClaims, NewTemplates: first.NewTemplates}
+	pod := first.as(first.DeepCopy())
 	pod.Labels = labels.Merge(pod.Labels, member.Labels)
 	if len(member.NodeSelector) > 0 {
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, member.NodeSelector)

@@ -106,7 +106,7 @@ func (c *Check) mountOf(i int) (mount, bool) {
 	case presence == cluster.Found:
 		m.presumed = view.IsInput(m.ref)
 	case made != nil:
-		m.PersistentVolumeClaim, m.presumed, m.own = made, true, true
+		m.PersistentVolumeClaim, m.presumed, m.own = made, true, volume.Ephemeral != nil || !c.Pod.SharedClaims
 	case view.IsInput(cluster.Ref{Kind: datasetKind, Namespace: m.ref.Namespace, Name: m.ref.Name}):
 	case presence == cluster.Absent:
 		c.unusable(m, Missing, cluster.Ref{})

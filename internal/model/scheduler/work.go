@@ -251,7 +251,7 @@ func (f *family) commonPod() *Pod {
 // without returns a copy of a pod that lacks some of its terms about other pods. A term
 // loosens if a node that fails it can come to pass it as more pods are placed.
 func (p *Pod) without(drop func(topologyKey string, loosens bool) bool) *Pod {
-	made := &Pod{Pod: new(*p.Pod), Stored: p.Stored, NewClaims: p.NewClaims, NewTemplates: p.NewTemplates, anonymous: p.anonymous}
+	made := p.as(new(*p.Pod))
 	made.Spec.TopologySpreadConstraints = slices.DeleteFunc(slices.Clone(p.Spec.TopologySpreadConstraints), func(s corev1.TopologySpreadConstraint) bool {
 		return !isSoft(s) && drop(s.TopologyKey, true)
 	})

@@ -26,21 +26,14 @@ func deploymentPods(object *unstructured.Unstructured) []PodSet {
 }
 
 func statefulSetPods(object *unstructured.Unstructured) []PodSet {
-	claims := map[string]map[string]any{}
-	for _, claim := range fieldpath.List(object.Object, "spec.volumeClaimTemplates") {
-		claims[fieldpath.String(claim, "metadata.name")] = fieldpath.Map(claim, "")
-	}
+	claims := claimTemplates(fieldpath.List(object.Object, "spec.volumeClaimTemplates"))
 	name, first := Name(object), Size(object.Object, "spec.ordinals.start", 0)
 	member := func(_, index int64) Member {
 		ordinal := strconv.FormatInt(first+index, 10)
 		pod := name + "-" + ordinal
-		made := Member{Claims: map[string]string{}, Labels: map[string]string{
+		return Member{Claims: claimNames(claims, pod), Labels: map[string]string{
 			appsv1.StatefulSetPodNameLabel: pod, appsv1.PodIndexLabel: ordinal, appsv1.ControllerRevisionHashLabelKey: Generated(name),
 		}}
-		for volume := range claims {
-			made.Claims[volume] = volume + "-" + pod
-		}
-		return made
 	}
 	return At(object, PodSet{
 		Name: MainSet, Path: "spec.template", Count: Size(object.Object, "spec.replicas", 1), Member: member, Claims: claims,

@@ -2,9 +2,12 @@ package workloads
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
@@ -25,9 +28,12 @@ type jobSetSpec struct {
 		Replicas int32                   `json:"replicas"`
 		Template batchv1.JobTemplateSpec `json:"template"`
 	} `json:"replicatedJobs"`
+	Policies []struct {
+		Templates []corev1.PersistentVolumeClaim `json:"templates"`
+	} `json:"volumeClaimPolicies"`
 }
 
-var jobSetFields = append(jobFields("spec.replicatedJobs[*].template.spec"),
+var jobSetFields = append(slices.Concat(jobFields("spec.replicatedJobs[*].template.spec"), claimFields("spec.volumeClaimPolicies[*].templates")),
 	"spec.replicatedJobs[*].name", "spec.replicatedJobs[*].replicas",
 	fieldpath.Key("metadata.annotations", jobSetExclusive), fieldpath.Key("metadata.annotations", jobSetByNodeLabel),
 	fieldpath.Key("spec.replicatedJobs[*].template.metadata.annotations", jobSetExclusive),
@@ -52,6 +58,7 @@ func replicatedJobPods(object *unstructured.Unstructured, path string) []PodSet 
 		Name: name, Path: path + ".template.spec.template", Count: replicas * jobSize(spec), Replicas: replicas,
 		Labels: map[string]string{jobSetPrefix + "replicatedjob-name": name},
 	}
+	set.Claims, set.SharedClaims = mountedClaims(object, set.Path), true
 	exclusive, byNodeLabel := exclusiveJobs(object, path)
 	if byNodeLabel {
 		set.Complete = tolerateReservedNodes
@@ -60,7 +67,7 @@ func replicatedJobPods(object *unstructured.Unstructured, path string) []PodSet 
 	}
 	set.Member = func(replica, index int64) Member {
 		job := fmt.Sprintf("%s-%s-%d", Name(object), name, replica)
-		member := Member{Labels: jobLabels(job, spec, index)}
+		member := Member{Labels: jobLabels(job, spec, index), Claims: claimNames(set.Claims, Name(object))}
 		member.Labels[jobSetPrefix+"jobset-name"] = Name(object)
 		member.Labels[jobSetPrefix+"job-index"] = strconv.FormatInt(replica, 10)
 		member.Labels[jobSetPrefix+"job-key"] = Generated(object.GetNamespace(), job)
@@ -70,6 +77,23 @@ func replicatedJobPods(object *unstructured.Unstructured, path string) []PodSet 
 		return member
 	}
 	return At(object, set)
+}
+
+// mountedClaims returns those of the set's claim templates that the containers of a pod template mount.
+func mountedClaims(object *unstructured.Unstructured, template string) map[string]map[string]any {
+	var all []any
+	for _, policy := range fieldpath.List(object.Object, "spec.volumeClaimPolicies") {
+		all = append(all, fieldpath.List(policy, "templates")...)
+	}
+	spec := fieldpath.Get(object.Object, template+".spec")
+	containers := slices.Concat(fieldpath.List(spec, "containers"), fieldpath.List(spec, "initContainers"))
+	claims := claimTemplates(all)
+	maps.DeleteFunc(claims, func(volume string, _ map[string]any) bool {
+		return !slices.ContainsFunc(containers, func(container any) bool {
+			return fieldpath.Get(container, fieldpath.Key("volumeMounts", volume)) != nil
+		})
+	})
+	return claims
 }
 
 // exclusiveJobs reads the annotations of a Job's template, or else those of the set.

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"fmt"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,19 +15,21 @@ const (
 	leaderTemplate     = "spec.leaderWorkerTemplate.leaderTemplate"
 	workerTemplate     = "spec.leaderWorkerTemplate.workerTemplate"
 	groupSize          = "spec.leaderWorkerTemplate.size"
+	groupClaims        = "spec.leaderWorkerTemplate.volumeClaimTemplates"
 	exclusiveGroups    = "metadata.annotations[" + leaderWorkerPrefix + "exclusive-topology]"
 )
 
 type leaderWorkerSpec struct {
 	Replicas  int32 `json:"replicas"`
 	Templates struct {
-		Size   int32                  `json:"size"`
-		Leader corev1.PodTemplateSpec `json:"leaderTemplate"`
-		Worker corev1.PodTemplateSpec `json:"workerTemplate"`
+		Size   int32                          `json:"size"`
+		Leader corev1.PodTemplateSpec         `json:"leaderTemplate"`
+		Worker corev1.PodTemplateSpec         `json:"workerTemplate"`
+		Claims []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
 	} `json:"leaderWorkerTemplate"`
 }
 
-var leaderWorkerFields = []string{"spec.replicas", groupSize, exclusiveGroups}
+var leaderWorkerFields = append(claimFields(groupClaims), "spec.replicas", groupSize, exclusiveGroups)
 
 func leaderWorkerPods(object *unstructured.Unstructured) []PodSet {
 	size := Size(object.Object, groupSize, 1)
@@ -43,8 +46,13 @@ func leaderWorkerPods(object *unstructured.Unstructured) []PodSet {
 func groupMembers(object *unstructured.Unstructured, name, path string, first, each int64) PodSet {
 	groups := Size(object.Object, "spec.replicas", 1)
 	set := PodSet{Name: name, Path: path, Count: groups * each, Replicas: groups, Minimum: each}
+	set.Claims = claimTemplates(fieldpath.List(object.Object, groupClaims))
 	set.Member = func(replica, index int64) Member {
-		return Member{Labels: map[string]string{
+		pod := fmt.Sprintf("%s-%d", Name(object), replica)
+		if first+index > 0 {
+			pod += fmt.Sprintf("-%d", first+index)
+		}
+		return Member{Claims: claimNames(set.Claims, pod), Labels: map[string]string{
 			leaderWorkerPrefix + "name":         Name(object),
 			leaderWorkerPrefix + "group-index":  strconv.FormatInt(replica, 10),
 			leaderWorkerPrefix + "group-key":    Generated(object.GetNamespace(), Name(object), replica),

@@ -51,7 +51,9 @@ type PodSet struct {
 	// Complete makes the controller's other changes to a pod. It may be nil.
 	Complete func(pod map[string]any) map[string]any
 	// Claims are the templates of the volume claims that each pod gets, by the name of the volume.
-	Claims map[string]map[string]any
+	// With SharedClaims, all pods get the same ones.
+	Claims       map[string]map[string]any
+	SharedClaims bool
 }
 
 // Member is what a controller gives to one pod.
@@ -191,4 +193,27 @@ func At(object *unstructured.Unstructured, set PodSet) []PodSet {
 // Alike returns a Member function that gives all pods the same labels.
 func Alike(labels map[string]string) func(replica, index int64) Member {
 	return func(int64, int64) Member { return Member{Labels: labels} }
+}
+
+// claimTemplates returns the templates of volume claims by their name, which is that of their volume.
+func claimTemplates(list []any) map[string]map[string]any {
+	templates := map[string]map[string]any{}
+	for _, template := range list {
+		templates[fieldpath.String(template, "metadata.name")] = fieldpath.Map(template, "")
+	}
+	return templates
+}
+
+// claimNames returns the names of the claims that are made of templates for one owner.
+func claimNames(templates map[string]map[string]any, owner string) map[string]string {
+	names := map[string]string{}
+	for volume := range templates {
+		names[volume] = volume + "-" + owner
+	}
+	return names
+}
+
+// claimFields are what is read of a list of claim templates.
+func claimFields(list string) []string {
+	return []string{list + "[*].metadata.name", list + "[*].spec"}
 }

@@ -28,9 +28,7 @@ var Table = []Kind{{
 	RollsOut: true, QueuedByReplica: true, Recorded: true,
 }, {
 	GroupKind: kinds.StatefulSet, Versions: v1, Templates: oneTemplate, PodSets: statefulSetPods,
-	Fields: slices.Concat(replicated, []string{
-		"spec.ordinals", "spec.podManagementPolicy", "spec.volumeClaimTemplates[*].metadata.name", "spec.volumeClaimTemplates[*].spec",
-	}),
+	Fields:   slices.Concat(replicated, claimFields("spec.volumeClaimTemplates"), []string{"spec.ordinals", "spec.podManagementPolicy"}),
 	RollsOut: true, Recorded: true,
 }, {
 	GroupKind: kinds.DaemonSet, Versions: v1, Templates: oneTemplate, Fields: []string{"spec.selector"}, PodSets: daemonSetPods,
