@@ -71,13 +71,13 @@ var (
 	// An action is a placeholder whose braces mean something to YAML.
 	action = regexp.MustCompile(`\{\{.*?\}\}+|\$\{[^}\n]*\}|\{%.*?%\}`)
 	// One that starts a line and is no key stands for lines, or decides on them.
-	lineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{[^\n]*\}\}|\{%[^\n]*%\}|\$\{[^}\n]*\}|\{\{[^}\n]*|\{#[^\n]*)[ \t\r]*$`)
+	lineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{[^\n]*\}\}|\{%[^\n]*%\}|\$\{[^}\n]*\}|\{\{[^}\n]*|\{#[^\n]*|\$[A-Z_]\w*|__[A-Z]\w*__)[ \t\r]*$`)
 )
 
 func decodeTemplate(d *document) batch[*Object] {
 	keep := func(o *Object) *Object { return o }
 	plain := decode(d, keep)
-	if len(plain.errors) == 0 || !action.Match(d.text) {
+	if len(plain.errors) == 0 || (!action.Match(d.text) && !lineAction.Match(d.text)) {
 		return plain
 	}
 	line := 0
