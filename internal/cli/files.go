@@ -120,7 +120,8 @@ func (in *inputs) firstNamespace() string {
 func (in *inputs) requireNamespace(namespace string) {
 	in.objects = slices.DeleteFunc(in.objects, func(object *manifest.Object) bool {
 		own := object.GetNamespace()
-		if object.IsContextOnly() {
+		isStandIn := object.Found != nil && object.Found.Namespace != own
+		if object.IsContextOnly() || isStandIn {
 			return false
 		}
 		if own == "" || own == namespace || kinds.ClusterScoped(object.GroupVersionKind().GroupKind()) {

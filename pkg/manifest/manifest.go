@@ -5,6 +5,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -106,8 +107,11 @@ func ReadFile(name string) ([]*Object, []*Error) {
 
 // readText returns the content of r as UTF-8. Invalid bytes stay, for their document to report.
 func readText(name string, r io.Reader) ([]byte, *Error) {
-	decoded := transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
-	text, err := readAll(decoded, sizeOf(r))
+	// A repository has thousands of small files, and a buffer for each would outweigh them all.
+	const largestBuffer = 64 << 10
+	size := sizeOf(r)
+	buffered := bufio.NewReaderSize(r, int(min(cmp.Or(size, largestBuffer), largestBuffer)))
+	text, err := readAll(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), size)
 	if err != nil {
 		return nil, PathError(name, err)
 	}
@@ -122,6 +126,9 @@ func readText(name string, r io.Reader) ([]byte, *Error) {
 }
 
 func sizeOf(r io.Reader) int64 {
+	if text, ok := r.(*bytes.Reader); ok {
+		return text.Size()
+	}
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			return info.Size()
