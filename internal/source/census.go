@@ -46,7 +46,11 @@ func (l *Live) fetchNames(query cluster.Query) (names cluster.Names) {
 	}
 	covered := []string{query.Namespace}
 	if query.Namespace == "" && !l.clusterScoped(query.Kind) {
-		covered = l.Names(kinds.Namespace, "")[""]
+		// A snapshot lists the namespaces anyway.
+		covered = nil
+		for _, namespace := range l.list(cluster.Query{Kind: kinds.Namespace}).objects {
+			covered = append(covered, namespace.GetName())
+		}
 	}
 	for _, namespace := range covered {
 		names[namespace] = append([]string{}, names[namespace]...)
