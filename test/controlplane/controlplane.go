@@ -35,16 +35,17 @@ type ControlPlane struct {
 }
 
 // Start runs the programs that are in assets with their state in dir, and waits until they are ready.
-func Start(ctx context.Context, assets, dir string) (*ControlPlane, error) {
+// The flags are further ones for the API server.
+func Start(ctx context.Context, assets, dir string, flags ...string) (*ControlPlane, error) {
 	c := &ControlPlane{assets: assets, dir: dir}
-	if err := c.start(ctx); err != nil {
+	if err := c.start(ctx, flags); err != nil {
 		c.Stop()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *ControlPlane) start(ctx context.Context) error {
+func (c *ControlPlane) start(ctx context.Context, flags []string) error {
 	ports, err := freePorts(3)
 	if err != nil {
 		return err
@@ -60,11 +61,12 @@ func (c *ControlPlane) start(ctx context.Context) error {
 		"--advertise-client-urls", etcd, "--listen-peer-urls", fmt.Sprintf("http://127.0.0.1:%d", ports[1])); err != nil {
 		return err
 	}
-	if err := c.Run("kube-apiserver", "--etcd-servers", etcd, "--cert-dir", filepath.Join(c.dir, "certs"), "--secure-port", fmt.Sprint(ports[2]),
+	flags = append(flags, "--etcd-servers", etcd, "--cert-dir", filepath.Join(c.dir, "certs"), "--secure-port", fmt.Sprint(ports[2]),
 		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 		"--service-cluster-ip-range", "10.96.0.0/16", "--service-account-issuer", "https://kubernetes.default.svc",
 		"--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile, "--token-auth-file", tokenFile,
-		"--authorization-mode", "RBAC", "--allow-privileged", "--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition"); err != nil {
+		"--authorization-mode", "RBAC", "--allow-privileged", "--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition")
+	if err := c.Run("kube-apiserver", flags...); err != nil {
 		return err
 	}
 	return c.Await(ctx, "the API server is ready", func() bool { return c.ready(ctx) })

@@ -60,10 +60,10 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func startCluster(t *testing.T) *controlPlane {
+func startCluster(t *testing.T, flags ...string) *controlPlane {
 	t.Helper()
 	c := &controlPlane{t: t, dir: t.TempDir()}
-	c.plane = must[*controlplane.ControlPlane](t)(controlplane.Start(t.Context(), assets, c.dir))
+	c.plane = must[*controlplane.ControlPlane](t)(controlplane.Start(t.Context(), assets, c.dir, flags...))
 	t.Cleanup(c.plane.Stop)
 	c.server, c.kubeconfig = c.plane.Server, c.writeKubeconfig("admin", c.config("admin"))
 	return c

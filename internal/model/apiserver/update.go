@@ -97,8 +97,10 @@ func readmit(pod, old *corev1.Pod) {
 	pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
 	tolerateOutages(pod)
 	tolerateOutages(old)
+	// What ExtendedResourceToleration added stands after the tolerations of outages, and what the author wrote before them.
+	outages := slices.IndexFunc(old.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == corev1.TaintNodeUnreachable })
 	for _, added := range LackedTolerations(pod) {
-		if slices.Contains(old.Spec.Tolerations, added) {
+		if slices.Index(old.Spec.Tolerations, added) > outages {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, added)
 		}
 	}

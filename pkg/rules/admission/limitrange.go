@@ -44,7 +44,7 @@ func checkLimitRanges(pass *rules.Pass) (decisions []rules.Decision) {
 		if breach.Container >= 0 {
 			decisions = append(decisions, containerBreach(pass, breach))
 		} else {
-			decisions = append(decisions, wordBreach(breach, "The pod, over all its containers,", "spec.containers"))
+			decisions = append(decisions, wordBreach(breach, "The pod as a whole", "spec.containers"))
 		}
 	}
 	return decisions
@@ -70,7 +70,7 @@ func wordBreach(breach apiserver.Breach, who, field string) rules.Decision {
 	allowed := &breach.Allowed
 	switch breach.Bound {
 	case apiserver.Max:
-		decision.Summary = fmt.Sprintf("%s must state an amount of %s, and %s allows at most %s.", who, breach.Resource, breach.Range, allowed)
+		decision.Summary = fmt.Sprintf("%s is not held to the %s %s that %s allows at most.", who, allowed, breach.Resource, breach.Range)
 		decision.Fix = fmt.Sprintf("Ask for at most %s, or have an administrator raise the maximum.", allowed)
 	case apiserver.Min:
 		decision.Summary = fmt.Sprintf("%s requests less %s than the %s that %s demands.", who, breach.Resource, allowed, breach.Range)

@@ -268,7 +268,10 @@ func badToleration(f fault) []rules.Decision {
 	case key == "":
 		return one("A toleration without a key needs the operator Exists.", "Name the taint's key. With Exists and no key, the pod tolerates every taint.")
 	}
-	return nil
+	return []rules.Decision{{
+		Field: f.item() + ".value", Summary: fmt.Sprintf("A toleration cannot have the value %.80q.", f.text(f.item()+".value")),
+		Fix: "Use the taint's own value, which has " + labelValueForm + ".",
+	}}
 }
 
 func noTerm(f fault) []rules.Decision {

@@ -152,6 +152,11 @@ func (f fault) general() rules.Decision {
 }
 
 func (f fault) unsupported() rules.Decision {
+	// For a strategy, the server names the whole and means its type.
+	if f.text(f.Field+".type") != "" {
+		f.Field += ".type"
+		f.Value = f.text(f.Field)
+	}
 	var allowed []string
 	for i, part := range strings.Split(f.Detail, `"`) {
 		if i%2 == 1 && part != "" {
@@ -159,6 +164,7 @@ func (f fault) unsupported() rules.Decision {
 		}
 	}
 	decision := rules.Decision{
+		Field:   f.Field,
 		Summary: fmt.Sprintf("The field %s cannot be %.60q.", f.shortField(), f.Value),
 		Fix:     fmt.Sprintf("Use %s.", cmp.Or(phrase.Or(allowed), "another value")),
 	}
