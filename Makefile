@@ -33,6 +33,8 @@ bench: build
 
 lint:
 	go build ./...
+	go mod tidy -diff
+	go list -m all > /dev/null
 	go vet -tags e2e ./...
 	dir="$$(hack/tool golangci-lint)" && "$$dir/golangci-lint" run
 	dir="$$(hack/tool actionlint)" && "$$dir/actionlint" .github/workflows/*.yaml

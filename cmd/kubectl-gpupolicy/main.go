@@ -11,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli"
+	_ "github.com/gpupolicy/kubectl-gpupolicy/internal/lib/untranslated"
 )
 
 // version is set by the release build. Without it, the module's own is used.

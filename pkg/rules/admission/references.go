@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -40,7 +41,10 @@ var references = rules.Rule{
 	ID:    "admission/missing-reference",
 	Stage: rules.Validate,
 	Kinds: pods,
-	Reads: []rules.Read{{Kind: kinds.ConfigMap, NamesOnly: true}},
+	Reads: []rules.Read{{Kind: kinds.ConfigMap, NamesOnly: true}, {Kind: kinds.Pod, Fields: []string{
+		"spec.volumes[*].configMap.name", "spec.volumes[*].configMap.optional", "spec.containers[*].envFrom[*].configMapRef",
+		"spec.containers[*].volumeMounts", "spec.initContainers[*].volumeMounts",
+	}}},
 	Doc: "A pod that needs a missing ConfigMap, or a missing key, gets its node and its GPUs and never starts. " + whenAbsent + " in that namespace.\n\n" +
 		"Of a cluster's ConfigMaps only the names are read, and of its Secrets nothing. A ConfigMap or Secret among the inputs is held to its keys.",
 	Run: checkReferences,
@@ -105,7 +109,8 @@ func checkServiceAccount(pass *rules.Pass) []rules.Decision {
 
 func checkReferences(pass *rules.Pass) (decisions []rules.Decision) {
 	view := pass.Cluster
-	if !mayYetStart(pass) || (view.Local() && !view.HasInputs(kinds.ConfigMap) && !view.HasInputs(kinds.Secret)) {
+	nothingToShow := view.Local() && !view.HasInputs(kinds.ConfigMap) && !view.HasInputs(kinds.Secret)
+	if nothingToShow || !mayYetStart(pass) || !mentionsReferences(pass.Submitted.Object["spec"]) {
 		return nil
 	}
 	// A webhook that mounts a ConfigMap makes it too.
@@ -122,6 +127,21 @@ func checkReferences(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 	}
 	return decisions
+}
+
+// mentionsReferences spares most pods their conversion.
+func mentionsReferences(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, mentionsReferences)
+	case map[string]any:
+		for key, entry := range value {
+			if strings.HasPrefix(key, "configMap") || strings.HasPrefix(key, "secret") || mentionsReferences(entry) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mayYetStart is false for a pod that runs or has run, and for one that will not be made.

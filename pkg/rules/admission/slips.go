@@ -130,7 +130,7 @@ func badLabel(f fault) []rules.Decision {
 	}
 	// The server or a controller made this label of the object's name.
 	return []rules.Decision{{
-		Field: nameField, Summary: fmt.Sprintf("The name is too long: its pods get the label value %.80q, and the limit is 63 characters.", f.Value),
+		Rule: nameRule, Field: nameField, Summary: fmt.Sprintf("The name is too long: its pods get the label value %.80q, and the limit is 63 characters.", f.Value),
 		Fix: fmt.Sprintf("Shorten the name by %s.", phrase.Count(max(len(f.Value)-utilvalidation.LabelValueMaxLength, 1), "character")),
 	}}
 }

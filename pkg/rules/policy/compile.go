@@ -24,6 +24,8 @@ type compiled struct {
 	conditions                matchconditions.Matcher
 	patchers                  []patch.Patcher
 	patchNeedsUser, reinvoked bool
+	// merges says that a mutation is an apply configuration, which needs the object's schema.
+	merges bool
 	// newContext gives the policy's variables to its expressions.
 	newContext func(context.Context) cel.CompositionContext
 	// text is all the policy's expressions.
@@ -84,6 +86,7 @@ func compile(policy *admissionv1.ValidatingAdmissionPolicySpec, mutating *admiss
 			expression = &patch.JSONPatchCondition{Expression: mutation.JSONPatch.Expression}
 		case mutation.ApplyConfiguration != nil:
 			expression, newPatcher = &patch.ApplyConfigurationCondition{Expression: mutation.ApplyConfiguration.Expression}, patch.NewApplyConfigurationPatcher
+			c.merges = true
 		default:
 			continue
 		}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
@@ -91,6 +92,12 @@ func (e evaluation) mutate() []rules.Decision {
 		return decisions
 	}
 	doubt := e.doubt()
+	inList := func(path string) bool {
+		return strings.Contains(path, "[0]") || fieldpath.List(before.Object, path) != nil
+	}
+	if e.lacksSchema() && slices.ContainsFunc(changed, inList) {
+		doubt = absentSchema
+	}
 	if doubt != "" {
 		e.pass.Object = before
 		return []rules.Decision{e.undecided(doubt, askTheServer)}
@@ -101,6 +108,13 @@ func (e evaluation) mutate() []rules.Decision {
 		Summary: fmt.Sprintf("%s changes %s.", e.name(), phrase.Few(changed)),
 		Because: []rules.Evidence{rules.Fact(cluster.Ref{Kind: e.bindingKind, Name: e.binding.Name}, "applies the policy here")},
 	})
+}
+
+const absentSchema = "the schema of its CRD, which is not in view"
+
+// lacksSchema reports whether it is not known how the policy's changes merge with the object's lists.
+func (e evaluation) lacksSchema() bool {
+	return e.compiled().merges && !isBuiltIn(e.pass.Kind) && definitionOf(e.pass) == nil
 }
 
 // doubt says what is not known and could make the policy act otherwise, or is "".
@@ -149,8 +163,8 @@ func (e evaluation) mutateWith(parameter *unstructured.Unstructured, namespace *
 
 func (e evaluation) failed(what string, err error) []rules.Decision {
 	doubt := e.doubt()
-	if !isBuiltIn(e.pass.Kind) && definitionOf(e.pass) == nil {
-		doubt = "the schema of its CRD, which is not in view"
+	if e.lacksSchema() {
+		doubt = absentSchema
 	}
 	if doubt != "" {
 		return []rules.Decision{e.undecided(doubt, askTheServer)}
