@@ -41,6 +41,7 @@ type Result struct {
 	Released  map[string]any `json:"released,omitempty"`
 	Additions []Addition     `json:"additions,omitempty"`
 	Queue     *QueueState    `json:"queue,omitempty"`
+	Quota     *QuotaReport   `json:"quota,omitempty"`
 	Placement *Placement     `json:"placement,omitempty"`
 	Capacity  *Capacity      `json:"capacity,omitempty"`
 	Server    *ServerAnswer  `json:"server,omitempty"`

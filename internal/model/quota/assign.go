@@ -15,7 +15,7 @@ const mostRounds = 1000
 // Assign answers a job, and leaves the tree as it is.
 func (t *Tree) Assign(job *Job) *Outcome {
 	first := t.round(job, nil)
-	latest, heldBy := first, first.HeldBy
+	latest, heldBy, sought := first, first.HeldBy, first.SoughtVictims
 	seen := map[string]bool{}
 	for latest.State == Waits && len(latest.next) > 0 && len(seen) < mostRounds {
 		key := fmt.Sprint(latest.next)
@@ -24,6 +24,7 @@ func (t *Tree) Assign(job *Job) *Outcome {
 		}
 		seen[key] = true
 		latest = t.round(job, latest.next)
+		sought = sought || latest.SoughtVictims
 		if heldBy == nil {
 			heldBy = latest.HeldBy
 		}
@@ -31,7 +32,7 @@ func (t *Tree) Assign(job *Job) *Outcome {
 	if latest.State == Waits {
 		latest = first
 	}
-	latest.HeldBy = heldBy
+	latest.HeldBy, latest.SoughtVictims = heldBy, sought
 	return latest
 }
 
@@ -86,6 +87,7 @@ func (t *Tree) shrink(job *Job, from cursors, whole *Outcome) *Outcome {
 		}
 		return outcome.State != Waits
 	})
+	best.SoughtVictims = best.SoughtVictims || whole.SoughtVictims
 	return best
 }
 
@@ -98,6 +100,7 @@ func (t *Tree) attempt(job *Job, from cursors, counts []int64) *Outcome {
 	case outcome.Mode == Fit:
 		outcome.State = Starts
 	case outcome.Mode != No:
+		outcome.SoughtVictims = job.Queue.preempts()
 		whole := need{Job: job, tree: t, amounts: outcome.Usage, short: outcome.short, grants: outcome.Grants}
 		outcome.Victims, outcome.Tied = whole.certainVictims()
 		if len(outcome.Victims) > 0 {

@@ -167,7 +167,7 @@ func (s *search) weigh(flavor string) offer {
 
 func (s *search) rankOf(slot Slot, amount int64) rank {
 	queue := s.job.Queue
-	lender := queue.lender(slot, amount)
+	lender := queue.Lender(slot, amount)
 	if amount <= queue.Available(slot) {
 		return rank{Fit, lender.height}
 	}
@@ -176,6 +176,7 @@ func (s *search) rankOf(slot Slot, amount int64) rank {
 	if amount > queue.Most(slot) || !mayPreempt {
 		return rank{No, lender.height}
 	}
+	s.outcome.SoughtVictims = s.outcome.SoughtVictims || queue.preempts()
 	alone := need{Job: s.job, tree: s.tree, amounts: Amounts{slot: amount}, short: []Slot{slot}}
 	victims := alone.victims()
 	if len(victims) == 0 {
@@ -189,7 +190,7 @@ func (s *search) rankOf(slot Slot, amount int64) rank {
 			mode = Preempt
 		}
 	}
-	return rank{mode, queue.lender(slot, amount).height}
+	return rank{mode, queue.Lender(slot, amount).height}
 }
 
 func (s *search) take(chosen offer) {

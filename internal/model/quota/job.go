@@ -112,6 +112,8 @@ type Outcome struct {
 	Usage  Amounts
 
 	Victims []Victim
+	// SoughtVictims says that the outcome turns on which workloads hold the quota, and not only on how much they do.
+	SoughtVictims bool
 	// Tied says that others may be evicted instead, by an order that is not known.
 	Tied bool
 
@@ -172,7 +174,13 @@ func (t *Tree) Admit(job *Job, outcome *Outcome) {
 	}
 }
 
-func (j *Job) isBefore(created time.Time) bool { return !j.Created.IsZero() && j.Created.Before(created) }
+func (j *Job) isBefore(created time.Time) bool {
+	return !j.Created.IsZero() && j.Created.Before(created)
+}
+
+func (n *Node) preempts() bool {
+	return n.Policy.Within != Never || (n.Policy.Reclaim != Never && n.Parent != nil)
+}
 
 func (r Reach) covers(job *Job, w *Workload) bool {
 	switch r {

@@ -178,7 +178,7 @@ func (n *need) owedBelow() *Node {
 		}
 		above := Amounts{}
 		for slot, amount := range rest {
-			above[slot] = max(amount-node.spare(slot), 0)
+			above[slot] = max(amount-node.Spare(slot), 0)
 		}
 		rest = above
 	}

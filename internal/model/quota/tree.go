@@ -179,6 +179,9 @@ func (n *Node) Queues() (queues []*Node) {
 // Quota is the node's own, with all that its children lend.
 func (n *Node) Quota(slot Slot) int64 { return n.quota[slot] }
 
+// Quotas has Quota for every slot. It is shared.
+func (n *Node) Quotas() Amounts { return n.quota }
+
 // Used is what a queue's workloads hold, or what a cohort's children draw on it.
 func (n *Node) Used(slot Slot) int64 {
 	if n.tree.idle {
@@ -197,7 +200,8 @@ func (n *Node) keeps(slot Slot) int64 {
 	return 0
 }
 
-func (n *Node) spare(slot Slot) int64 { return max(n.keeps(slot)-n.Used(slot), 0) }
+// Spare is the unused part of what the node does not lend.
+func (n *Node) Spare(slot Slot) int64 { return max(n.keeps(slot)-n.Used(slot), 0) }
 
 // Available is what the node can take now, its own and borrowed.
 func (n *Node) Available(slot Slot) int64 { return max(n.free(slot), 0) }
@@ -208,7 +212,7 @@ func (n *Node) free(slot Slot) int64 {
 	if n.Parent == nil {
 		return unused
 	}
-	free := Sum(n.spare(slot), n.Parent.free(slot))
+	free := Sum(n.Spare(slot), n.Parent.free(slot))
 	if borrowing := n.Limits[slot].Borrowing; borrowing != nil {
 		return min(free, Sum(unused, *borrowing))
 	}
@@ -230,10 +234,10 @@ func (t *Tree) whileIdle() (end func()) {
 // Within reports whether the node can take an amount more without borrowing.
 func (n *Node) Within(slot Slot, amount int64) bool { return n.Used(slot)+amount <= n.quota[slot] }
 
-// lender returns the first node, from this one up, that an amount is within, or else the root.
-func (n *Node) lender(slot Slot, amount int64) *Node {
+// Lender returns the first node, from this one up, that an amount is within, or else the root.
+func (n *Node) Lender(slot Slot, amount int64) *Node {
 	for n.Parent != nil && !n.Within(slot, amount) {
-		amount -= n.spare(slot)
+		amount -= n.Spare(slot)
 		n = n.Parent
 	}
 	return n

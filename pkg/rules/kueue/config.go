@@ -2,121 +2,193 @@ package kueue
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/quota"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const (
-	configName = "kueue-manager-config"
-	configKey  = "controller_manager_config.yaml"
+	configName   = "kueue-manager-config"
+	configKey    = "controller_manager_config.yaml"
+	configField  = "data[" + configKey + "]"
+	configLabels = nameLabel + "=kueue"
 )
-
-var (
-	rayJob     = schema.GroupKind{Group: "ray.io", Kind: "RayJob"}
-	rayCluster = schema.GroupKind{Group: "ray.io", Kind: "RayCluster"}
-	rayService = schema.GroupKind{Group: "ray.io", Kind: "RayService"}
-	trainJob   = schema.GroupKind{Group: "trainer.kubeflow.org", Kind: "TrainJob"}
-	appWrapper = schema.GroupKind{Group: "workload.codeflare.dev", Kind: "AppWrapper"}
-
-	heldKinds = []schema.GroupKind{
-		kinds.Job, kinds.JobSet, kinds.MPIJob, kinds.PyTorchJob, trainJob, appWrapper, rayJob, rayCluster, rayService,
-		kinds.LeaderWorkerSet, kinds.Pod, kinds.Deployment, kinds.StatefulSet,
-	}
-)
-
-// integration is how Kueue handles one kind.
-type integration struct {
-	// framework is the kind's entry in integrations.frameworks.
-	framework string
-	// suspend is the field that holds a job back. Kinds without one are held through their pods.
-	suspend string
-	// stock, if set, says in which releases the stock configuration lists the kind.
-	stock *rules.Trait
-}
-
-var integrations = map[schema.GroupKind]integration{
-	kinds.Job:             {"batch/job", "spec.suspend", nil},
-	kinds.JobSet:          {"jobset.x-k8s.io/jobset", "spec.suspend", nil},
-	kinds.MPIJob:          {"kubeflow.org/mpijob", "spec.runPolicy.suspend", nil},
-	kinds.PyTorchJob:      {"kubeflow.org/pytorchjob", "spec.runPolicy.suspend", nil},
-	trainJob:              {"trainer.kubeflow.org/trainjob", "spec.suspend", nil},
-	appWrapper:            {"workload.codeflare.dev/appwrapper", "spec.suspend", nil},
-	rayJob:                {"ray.io/rayjob", "spec.suspend", nil},
-	rayCluster:            {"ray.io/raycluster", "spec.suspend", nil},
-	rayService:            {"ray.io/rayservice", "spec.rayClusterConfig.suspend", holdsRayServices},
-	kinds.LeaderWorkerSet: {"leaderworkerset.x-k8s.io/leaderworkerset", "", holdsPods},
-	kinds.Pod:             {"pod", "", holdsPods},
-	kinds.Deployment:      {"deployment", "", holdsPods},
-	kinds.StatefulSet:     {"statefulset", "", holdsPods},
-}
 
 // configuration is the part of the controller's configuration that bears on admission.
+// Unless presence is Found, it is empty and stands for the stock one.
 type configuration struct {
-	inView    bool
-	namespace string
+	ref      cluster.Ref
+	presence cluster.Presence
+	// fault is why it does not parse.
+	fault error
 
-	ManageAll    bool                  `json:"manageJobsWithoutQueueName"`
-	Namespaces   *metav1.LabelSelector `json:"managedJobsNamespaceSelector"`
-	FeatureGates map[string]bool       `json:"featureGates"`
+	APIVersion string                `json:"apiVersion"`
+	ManageAll  bool                  `json:"manageJobsWithoutQueueName"`
+	Namespaces *metav1.LabelSelector `json:"managedJobsNamespaceSelector"`
+	// FeatureGates include those of the controller's arguments.
+	FeatureGates map[string]bool `json:"featureGates"`
 	Integrations struct {
 		Frameworks []string `json:"frameworks"`
 	} `json:"integrations"`
 	Resources struct {
-		ExcludePrefixes    []string `json:"excludeResourcePrefixes"`
-		QuotaCheckStrategy string   `json:"quotaCheckStrategy"`
-		Transformations    []struct {
-			Input string `json:"input"`
-		} `json:"transformations"`
+		ExcludePrefixes    []string         `json:"excludeResourcePrefixes"`
+		QuotaCheckStrategy string           `json:"quotaCheckStrategy"`
+		Transformations    []transformation `json:"transformations"`
+		DeviceMappings     []deviceMapping  `json:"deviceClassMappings"`
 	} `json:"resources"`
+	FairSharing *struct {
+		Enable     bool     `json:"enable"`
+		Strategies []string `json:"preemptionStrategies"`
+	} `json:"fairSharing"`
+	WaitForPodsReady struct {
+		Enable         bool  `json:"enable"`
+		BlockAdmission *bool `json:"blockAdmission"`
+	} `json:"waitForPodsReady"`
+}
+
+type transformation struct {
+	Input      string                       `json:"input"`
+	Strategy   string                       `json:"strategy"`
+	MultiplyBy string                       `json:"multiplyBy"`
+	Outputs    map[string]resource.Quantity `json:"outputs"`
+}
+
+type deviceMapping struct {
+	Name    string   `json:"name"`
+	Classes []string `json:"deviceClassNames"`
+	Sources []any    `json:"sources"`
 }
 
 type configKeyOfMemo struct{}
 
 func configOf(pass *rules.Pass) *configuration {
 	return rules.Memo(pass, configKeyOfMemo{}, func() *configuration {
-		found := pass.Cluster.All(cluster.Query{Kind: kinds.ConfigMap, Fields: cluster.ByName(configName)})
-		if len(found) == 0 {
-			return &configuration{}
+		view := pass.Cluster
+		controller := cluster.Optional(view, func() *operator.Container { return controllerOf(view) })
+		config := readConfig(findConfig(view, controller != nil))
+		if controller == nil {
+			return config
 		}
-		config := &configuration{inView: true, namespace: found[0].GetNamespace()}
-		text := fieldpath.String(found[0].Object, fieldpath.Key("data", configKey))
-		if text == "" || yaml.Unmarshal([]byte(text), config) != nil {
-			pass.Assume("The ConfigMap " + configName + " holds no readable " + configKey + ", so it is left out of account.")
-			return &configuration{}
-		}
+		config.ref.Namespace = controller.Deployment.GetNamespace()
+		gates := flagGates(controller.Fields)
+		maps.Copy(gates, config.FeatureGates)
+		config.FeatureGates = gates
 		return config
 	})
 }
 
-func (c *configuration) handles(pass *rules.Pass, kind schema.GroupKind) bool {
-	entry, known := integrations[kind]
-	switch listed := c.Integrations.Frameworks; {
-	case !known:
-		return false
-	case listed == nil:
-		return entry.stock == nil || pass.Has(entry.stock)
-	case kind == kinds.Pod:
-		// The kinds that are held through their pods switch this one on.
-		return slices.ContainsFunc(heldKinds, func(k schema.GroupKind) bool {
-			return integrations[k].suspend == "" && slices.Contains(listed, integrations[k].framework)
-		})
-	default:
-		return slices.Contains(listed, entry.framework)
+// findConfig follows the controller's volume. Without that, it goes by the stock name, and then by the chart's label.
+func findConfig(view *cluster.View, controllerInView bool) (cluster.Ref, *unstructured.Unstructured, cluster.Presence) {
+	if controllerInView {
+		if ref, mounted := mountedConfig(view); mounted {
+			object, presence := view.Get(ref)
+			return ref, object, presence
+		}
 	}
+	named, complete := view.List(cluster.Query{Kind: kinds.ConfigMap, Fields: cluster.ByName(configName)})
+	if len(named) > 0 {
+		return cluster.RefOf(named[0]), named[0], cluster.Found
+	}
+	labelled := cluster.Optional(view, func() []*unstructured.Unstructured {
+		return view.All(cluster.Query{Kind: kinds.ConfigMap, Labels: configLabels})
+	})
+	for _, object := range labelled {
+		if fieldpath.String(object.Object, configField) != "" {
+			return cluster.RefOf(object), object, cluster.Found
+		}
+	}
+	stock := cluster.Ref{Kind: kinds.ConfigMap, Namespace: "kueue-system", Name: configName}
+	if complete {
+		return stock, nil, cluster.Absent
+	}
+	return stock, nil, cluster.Unknown
+}
+
+func readConfig(ref cluster.Ref, object *unstructured.Unstructured, presence cluster.Presence) *configuration {
+	config := &configuration{ref: ref, presence: presence}
+	if presence != cluster.Found {
+		return config
+	}
+	text := fieldpath.String(object.Object, configField)
+	if text == "" {
+		return &configuration{ref: ref, fault: fmt.Errorf("it has no key %s", configKey)}
+	}
+	if err := yaml.Unmarshal([]byte(text), config); err != nil {
+		return &configuration{ref: ref, fault: err}
+	}
+	return config
+}
+
+// unreadable is the answer if the configuration does not parse, or nil.
+func (c *configuration) unreadable() *answer {
+	if c.fault == nil {
+		return nil
+	}
+	result := undecided("Kueue's configuration in "+c.ref.String()+" does not parse", "An administrator has to correct it: the controller cannot restart with it.")
+	result.Because = []rules.Evidence{rules.Fact(c.ref, "cannot be read: "+c.fault.Error())}
+	return result
+}
+
+// assumeInstallation states what is taken for granted about a controller that holds the subject.
+func assumeInstallation(pass *rules.Pass) {
+	switch config := configOf(pass); {
+	case config.fault != nil:
+		pass.Assume("Kueue's configuration in " + config.ref.String() + " does not parse, so the stock one is assumed.")
+	case config.presence != cluster.Found:
+		pass.Assume("Kueue's configuration is not in view, so the stock one is assumed.")
+	}
+	if !holds(pass.Cluster, cluster.Ref{Kind: kinds.Deployment}, flagField) {
+		pass.Assume("This snapshot does not hold the arguments of Kueue's controller, so they are taken to change no feature gate.")
+	}
+}
+
+// hasSwitches reports whether a section needs enable: true, and is not on by being there.
+func (c *configuration) hasSwitches() bool { return strings.HasSuffix(c.APIVersion, "/v1beta1") }
+
+var bothStrategies = []quota.Strategy{quota.FinalShare, quota.InitialShare}
+
+func (c *configuration) strategies() (strategies []quota.Strategy) {
+	if c.FairSharing == nil || (c.hasSwitches() && !c.FairSharing.Enable) {
+		return nil
+	}
+	for _, name := range c.FairSharing.Strategies {
+		if name == "LessThanInitialShare" {
+			strategies = append(strategies, quota.InitialShare)
+		} else {
+			strategies = append(strategies, quota.FinalShare)
+		}
+	}
+	if len(strategies) == 0 {
+		return bothStrategies
+	}
+	return strategies
+}
+
+func (c *configuration) blocksAdmission() bool {
+	block := c.WaitForPodsReady.BlockAdmission
+	if c.hasSwitches() {
+		return c.WaitForPodsReady.Enable && (block == nil || *block)
+	}
+	return block != nil && *block
 }
 
 func (c *configuration) manages(pass *rules.Pass, namespace string) bool {
 	if c.Namespaces == nil {
-		return namespace != metav1.NamespaceSystem && namespace != cmp.Or(c.namespace, "kueue-system")
+		return namespace != metav1.NamespaceSystem && namespace != cmp.Or(c.ref.Namespace, "kueue-system")
 	}
 	matches, known := selects(pass, c.Namespaces, namespace)
 	if !known {
@@ -137,11 +209,4 @@ func selects(pass *rules.Pass, selector *metav1.LabelSelector, namespace string)
 	}
 	have, known := pass.Cluster.NamespaceLabels(namespace)
 	return parsed.Matches(labels.Set(have)), known || !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return !labels.Set(have).Has(r.Key()) })
-}
-
-func topologyOn(pass *rules.Pass) bool {
-	if on, set := configOf(pass).FeatureGates["TopologyAwareScheduling"]; set {
-		return on
-	}
-	return pass.Has(topologyByDefault)
 }

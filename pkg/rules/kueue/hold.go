@@ -30,18 +30,30 @@ func queueOf(object *unstructured.Unstructured) string {
 	return name
 }
 
+// groupOf returns the name of a pod's group, which is that of its Workload, or "".
+func groupOf(pass *rules.Pass, pod *unstructured.Unstructured) string {
+	if name := fieldpath.String(pod.Object, rules.AnnotationField(podGroupLabel)); name != "" && groupNameFeature.on(pass) {
+		return name
+	}
+	return fieldpath.String(pod.Object, rules.LabelField(podGroupLabel))
+}
+
 // inReach reports whether the configuration covers the object's kind and namespace.
 func inReach(pass *rules.Pass, object *unstructured.Unstructured) bool {
 	config := configOf(pass)
-	return config.handles(pass, kindOf(object)) && config.manages(pass, object.GetNamespace())
+	if !config.handles(pass, kindOf(object)) {
+		return false
+	}
+	labelledJob := queueOf(object) != "" && !integrationOf(kindOf(object)).byPods
+	return config.manages(pass, object.GetNamespace()) || (labelledJob && !selectorFeature.on(pass))
 }
 
 func takes(pass *rules.Pass, object *unstructured.Unstructured) bool {
 	return (queueOf(object) != "" || configOf(pass).ManageAll) && inReach(pass, object)
 }
 
-// queuedByPod reports whether Kueue leaves the kind running and queues its pods.
-func queuedByPod(kind schema.GroupKind) bool {
+// marksTemplate reports whether Kueue leaves the kind running, and marks its pod template so that its pods are gated.
+func marksTemplate(kind schema.GroupKind) bool {
 	return kind == kinds.Deployment || kind == kinds.StatefulSet
 }
 
@@ -52,7 +64,7 @@ func heldOwner(pass *rules.Pass) (held *unstructured.Unstructured) {
 		owners = append(owners, parent.Object)
 	}
 	for _, owner := range append(owners, pass.Cluster.Owners(pass.Root().Object)...) {
-		if !queuedByPod(kindOf(owner)) && takes(pass, owner) {
+		if kindOf(owner) != kinds.Deployment && takes(pass, owner) {
 			held = owner
 		}
 	}
@@ -74,8 +86,8 @@ func isGate(name string) func(any) bool {
 	return func(gate any) bool { return fieldpath.String(gate, "name") == name }
 }
 
-func isSuspended(object *unstructured.Unstructured) bool {
-	if field := integrations[kindOf(object)].suspend; field != "" {
+func isSuspended(pass *rules.Pass, object *unstructured.Unstructured) bool {
+	if field := suspendField(pass, object); field != "" {
 		return fieldpath.Bool(object.Object, field)
 	}
 	return slices.ContainsFunc(fieldpath.List(object.Object, gatesField), isGate(admissionGate))
@@ -94,7 +106,7 @@ var defaultQueue = rules.Rule{
 		if presence == cluster.Unknown && !pass.Cluster.Local() {
 			pass.Assume(fmt.Sprintf("%s %s, so objects without a queue label are taken to be in no queue.", ref, pass.Cluster.Missing(ref)))
 		}
-		if presence != cluster.Found || !pass.Has(hasDefaultQueue) || !inReach(pass, pass.Object) || heldOwner(pass) != nil {
+		if presence != cluster.Found || !defaultingFeature.on(pass) || !inReach(pass, pass.Object) || heldOwner(pass) != nil {
 			return nil
 		}
 		pass.Set(queueField, "default")
@@ -108,18 +120,16 @@ var defaultQueue = rules.Rule{
 var hold = rules.Rule{
 	ID: "kueue/hold", Stage: rules.Mutate, Kinds: heldKinds,
 	Doc: "Kueue suspends a new job that has the label " + queueLabel + ", and gates such a Pod, until it has quota. " +
-		"The pods of a Deployment or StatefulSet are gated one by one. An object whose owner Kueue holds is left alone.\n\n" +
-		"The ConfigMap " + configName + " says which kinds and namespaces are handled; where it is not in view, the stock configuration is assumed.",
+		"The pods of a Deployment are queued one by one, those of a StatefulSet all together, and those of a LeaderWorkerSet by group. An object whose owner Kueue holds is left alone.\n\n" +
+		"The controller's ConfigMap says which kinds and namespaces are handled; where it is not in view, the stock configuration is assumed.",
 	Run: whenHeld(holdObject),
 }
 
 func holdObject(pass *rules.Pass) []rules.Decision {
-	if !configOf(pass).inView {
-		pass.Assume("Kueue's configuration is not in view, so the stock one is assumed.")
-	}
-	suspend := integrations[pass.Kind].suspend
+	assumeInstallation(pass)
+	suspend := suspendField(pass, pass.Object)
 	switch {
-	case queuedByPod(pass.Kind) && pass.Operation != rules.Stored:
+	case marksTemplate(pass.Kind) && pass.Operation != rules.Stored:
 		return markTemplate(pass)
 	case pass.Operation != rules.Create:
 		return nil
@@ -127,7 +137,7 @@ func holdObject(pass *rules.Pass) []rules.Decision {
 		return gatePod(pass)
 	case suspend == "":
 		return nil
-	case isSuspended(pass.Object):
+	case isSuspended(pass, pass.Object):
 		return []rules.Decision{{Outcome: rules.Note, Field: suspend, Summary: "Kueue starts a queued job when it has quota, even one that its author suspends."}}
 	}
 	pass.Set(suspend, true)
@@ -142,13 +152,13 @@ func markTemplate(pass *rules.Pass) []rules.Decision {
 		pass.Set(fieldpath.Key(templateLabelsField, queueLabel), name)
 	}
 	pass.Set(fieldpath.Key(templateLabelsField, managedLabel), "true")
-	pass.Set(fieldpath.Key("spec.template.metadata.annotations", parentAnnotation), integrations[pass.Kind].framework)
-	return []rules.Decision{{Outcome: rules.Changed, Field: "spec.template.metadata", Summary: "The pod template is marked, so that each pod is gated and queued."}}
+	pass.Set(fieldpath.Key("spec.template.metadata.annotations", parentAnnotation), integrationOf(pass.Kind).framework)
+	return []rules.Decision{{Outcome: rules.Changed, Field: "spec.template.metadata", Summary: "The pod template is marked, so that its pods are gated until their queue admits them."}}
 }
 
 func gatePod(pass *rules.Pass) []rules.Decision {
 	gates, names := slices.Clone(fieldpath.List(pass.Object.Object, gatesField)), []string{admissionGate}
-	if topologyOn(pass) {
+	if topologyFeature.on(pass) {
 		names = append(names, topologyGate)
 	}
 	for _, name := range names {
@@ -180,7 +190,7 @@ var ignoredLabel = rules.Rule{
 		}
 		what, fix := "namespace "+pass.Object.GetNamespace(), "Submit it to a namespace that managedJobsNamespaceSelector selects, or remove the label."
 		if !configOf(pass).handles(pass, pass.Kind) {
-			what, fix = "the kind "+pass.Kind.Kind, "Have "+integrations[pass.Kind].framework+" added to Kueue's integrations.frameworks, or remove the label."
+			what, fix = "the kind "+pass.Kind.Kind, "Have "+integrationOf(pass.Kind).framework+" added to Kueue's integrations.frameworks, or remove the label."
 		}
 		return []rules.Decision{{
 			Outcome: rules.Warn, Field: queueField, Fix: fix,

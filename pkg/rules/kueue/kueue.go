@@ -15,6 +15,7 @@ const (
 	managedLabel      = prefix + "managed"
 	maxTimeLabel      = prefix + "max-exec-time-seconds"
 	podGroupLabel     = prefix + "pod-group-name"
+	priorityLabel     = prefix + "priority-class"
 	podSetLabel       = prefix + "podset"
 	localQueueLabel   = prefix + "local-queue-name"
 	clusterQueueLabel = prefix + "cluster-queue-name"
@@ -27,6 +28,11 @@ const (
 	requiredTopology         = prefix + "podset-required-topology"
 	preferredTopology        = prefix + "podset-preferred-topology"
 	unconstrainedTopology    = prefix + "podset-unconstrained-topology"
+	sliceTopology            = prefix + "podset-slice-required-topology"
+	sliceSize                = prefix + "podset-slice-size"
+	sliceLayers              = prefix + "podset-slice-required-topology-constraints"
+	setGroupAnnotation       = prefix + "podset-group-name"
+	gatedByAnnotation        = prefix + "admission-gated-by"
 	minParallelismAnnotation = prefix + "job-min-parallelism"
 
 	admissionGate = prefix + "admission"
@@ -42,6 +48,7 @@ var (
 	checkKind        = schema.GroupKind{Group: group, Kind: "AdmissionCheck"}
 	topologyKind     = schema.GroupKind{Group: group, Kind: "Topology"}
 	workloadKind     = schema.GroupKind{Group: group, Kind: "Workload"}
+	priorityKind     = schema.GroupKind{Group: group, Kind: "WorkloadPriorityClass"}
 	ownKinds         = []schema.GroupKind{flavorKind, localQueueKind, clusterQueueKind, workloadKind}
 )
 
@@ -52,13 +59,15 @@ func System() rules.System {
 		Keys: []string{
 			queueLabel, managedLabel, maxTimeLabel, podGroupLabel, podSetLabel, localQueueLabel, clusterQueueLabel,
 			groupSizeAnnotation, parentAnnotation, roleHashAnnotation, elasticAnnotation, workloadAnnotation,
-			requiredTopology, preferredTopology, unconstrainedTopology, minParallelismAnnotation, prefix + "priority-class",
+			requiredTopology, preferredTopology, unconstrainedTopology, minParallelismAnnotation, priorityLabel,
+			sliceTopology, sliceSize, sliceLayers, setGroupAnnotation, gatedByAnnotation,
 		},
 		Rules: []rules.Rule{
 			fieldTypes, apiVersion,
 			flavorDefaults, flavorFields, flavorDuplicateTaint, flavorSchema, flavorFrozen, flavorSyntax,
 			flavorTopology, flavorPodToleration, flavorTaints, flavorNodes,
-			defaultQueue, hold, dispatch, queueName, maxExecTime, podGroup, rayDenials, rayStartParams, ignoredLabel, templateLabel,
+			defaultQueue, hold, dispatch, queueName, maxExecTime, podGroup, minParallelism, topologySyntax,
+			rayDenials, rayStartParams, ignoredLabel, templateLabel,
 			queueRule, flavorConflict, flavorSurprise, podOrigins, queueHealth,
 		},
 	}

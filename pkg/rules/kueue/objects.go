@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/shape"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -22,15 +19,24 @@ type (
 		Namespace string `json:"namespace"`
 	}
 	condition struct {
-		Type    string `json:"type"`
-		Status  string `json:"status"`
-		Reason  string `json:"reason"`
-		Message string `json:"message"`
+		Type    string      `json:"type"`
+		Status  string      `json:"status"`
+		Reason  string      `json:"reason"`
+		Message string      `json:"message"`
+		Since   metav1.Time `json:"lastTransitionTime"`
 	}
 	conditions []condition
+	// conditioned is any object of which only the conditions are read.
+	conditioned struct {
+		Metadata identity `json:"metadata"`
+		Status   struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"status"`
+	}
 
 	localQueue struct {
-		Spec struct {
+		Metadata identity `json:"metadata"`
+		Spec     struct {
 			ClusterQueue string `json:"clusterQueue"`
 			StopPolicy   string `json:"stopPolicy"`
 		} `json:"spec"`
@@ -52,7 +58,7 @@ type (
 		Name      string   `json:"name"`
 		OnFlavors []string `json:"onFlavors"`
 	}
-	// clusterQueue also holds a Cohort, which has resourceGroups and a parent.
+	// clusterQueue also holds a Cohort, which has resourceGroups, a weight and a parent.
 	clusterQueue struct {
 		Metadata identity `json:"metadata"`
 		Spec     struct {
@@ -68,13 +74,24 @@ type (
 			ChecksStrategy    struct {
 				AdmissionChecks []checkRule `json:"admissionChecks"`
 			} `json:"admissionChecksStrategy"`
+			AdmissionScope struct {
+				Mode string `json:"admissionMode"`
+			} `json:"admissionScope"`
+			FairSharing struct {
+				Weight *resource.Quantity `json:"weight"`
+			} `json:"fairSharing"`
 			FlavorFungibility struct {
 				WhenCanBorrow  string `json:"whenCanBorrow"`
 				WhenCanPreempt string `json:"whenCanPreempt"`
+				Preference     string `json:"preference"`
 			} `json:"flavorFungibility"`
 			Preemption struct {
 				WithinClusterQueue  string `json:"withinClusterQueue"`
 				ReclaimWithinCohort string `json:"reclaimWithinCohort"`
+				BorrowWithinCohort  struct {
+					Policy    string `json:"policy"`
+					Threshold *int64 `json:"maxPriorityThreshold"`
+				} `json:"borrowWithinCohort"`
 			} `json:"preemption"`
 		} `json:"spec"`
 		Status struct {
@@ -92,72 +109,50 @@ type (
 	admissionCheck struct {
 		Spec struct {
 			ControllerName string `json:"controllerName"`
+			Parameters     struct {
+				Name string `json:"name"`
+			} `json:"parameters"`
 		} `json:"spec"`
 		Status struct {
 			Conditions conditions `json:"conditions"`
 		} `json:"status"`
 	}
-	topology struct {
+	// checkConfig is a ProvisioningRequestConfig or a MultiKueueConfig.
+	checkConfig struct {
+		Spec struct {
+			ManagedResources []string `json:"managedResources"`
+			Clusters         []string `json:"clusters"`
+		} `json:"spec"`
+	}
+	topologyObject struct {
 		Spec struct {
 			Levels []struct {
 				NodeLabel string `json:"nodeLabel"`
 			} `json:"levels"`
 		} `json:"spec"`
 	}
-	workload struct {
-		Metadata identity `json:"metadata"`
-		Spec     struct {
-			QueueName string `json:"queueName"`
-			Active    *bool  `json:"active"`
-			PodSets   []struct {
-				Name     string                 `json:"name"`
-				Count    *int32                 `json:"count"`
-				Template corev1.PodTemplateSpec `json:"template"`
-			} `json:"podSets"`
-		} `json:"spec"`
-		Status struct {
-			Conditions  conditions `json:"conditions"`
-			ClusterName string     `json:"clusterName"`
-			Admission   struct {
-				ClusterQueue      string `json:"clusterQueue"`
-				PodSetAssignments []struct {
-					Name          string                       `json:"name"`
-					Flavors       map[string]string            `json:"flavors"`
-					ResourceUsage map[string]resource.Quantity `json:"resourceUsage"`
-				} `json:"podSetAssignments"`
-			} `json:"admission"`
-			AdmissionChecks []struct {
-				Name    string `json:"name"`
-				State   string `json:"state"`
-				Message string `json:"message"`
-			} `json:"admissionChecks"`
-		} `json:"status"`
+	priorityClass struct {
+		Value int64 `json:"value"`
 	}
 )
 
-var queueReads = []rules.Read{
-	{Kind: kinds.ConfigMap, Name: configName, Everywhere: true, Fields: []string{"data[" + configKey + "]"}},
+var queueReads = slices.Concat(installReads, deviceReads, checkReads, workloadReads, []rules.Read{
 	{Kind: kinds.Namespace},
 	{Kind: kinds.LimitRange, Fields: []string{"spec"}},
 	{Kind: kinds.RuntimeClass, Fields: []string{"overhead", "scheduling"}},
-	{Kind: kinds.Job, Fields: []string{"spec.suspend", "status.conditions[*].type", "status.conditions[*].status", rules.AnnotationField(minParallelismAnnotation)}},
+	{Kind: kinds.Job, Fields: []string{rules.AnnotationField(minParallelismAnnotation)}},
 	{Kind: kinds.Pod, Fields: []string{
 		"metadata.annotations[" + prefix + "*]", "spec.schedulingGates", "spec.nodeSelector", "spec.affinity", "spec.tolerations", "spec.runtimeClassName", "spec.overhead", "spec.resources",
-		"spec.containers[*].resources", "spec.initContainers[*].resources", "spec.initContainers[*].restartPolicy", "status.phase",
+		"spec.containers[*].resources", "spec.initContainers[*].resources", "spec.initContainers[*].restartPolicy", "spec.resourceClaims", "spec.priorityClassName", "status.phase",
 	}},
-	{Kind: kinds.MPIJob, Fields: []string{"spec.runPolicy.suspend"}},
-	{Kind: kinds.PyTorchJob, Fields: []string{"spec.runPolicy.suspend"}},
+	{Kind: kinds.Pod, Everywhere: true, Fields: placedFields},
 	{Kind: flavorKind, Fields: []string{"spec"}},
-	{Kind: localQueueKind, Fields: []string{"spec"}},
+	{Kind: localQueueKind, Everywhere: true, Fields: []string{"spec"}},
 	{Kind: clusterQueueKind, Fields: []string{"spec", "status.conditions", "status.pendingWorkloads", "status.flavorsReservation"}},
 	{Kind: cohortKind, Fields: []string{"spec"}},
-	{Kind: checkKind, Fields: []string{"spec.controllerName", "status.conditions"}},
 	{Kind: topologyKind, Fields: []string{"spec.levels"}},
-	{Kind: workloadKind, Everywhere: true, Templates: []string{"spec.podSets[*].template"}, Fields: []string{
-		"spec.queueName", "spec.active", "spec.podSets[*].name", "spec.podSets[*].count", "status.conditions", "status.clusterName", "status.admission",
-		"status.admissionChecks[*].name", "status.admissionChecks[*].state", "status.admissionChecks[*].message",
-	}},
-}
+	{Kind: priorityKind, Fields: []string{"value"}},
+})
 
 func (c conditions) get(kind string) condition {
 	if i := slices.IndexFunc(c, func(c condition) bool { return c.Type == kind }); i >= 0 {
@@ -167,12 +162,26 @@ func (c conditions) get(kind string) condition {
 }
 
 func (c conditions) holds(kind string) bool { return c.get(kind).Status == "True" }
+func (c conditions) fails(kind string) bool { return c.get(kind).Status == "False" }
 
 func (q *clusterQueue) ref() cluster.Ref {
 	return cluster.Ref{Kind: clusterQueueKind, Name: q.Metadata.Name}
 }
 
-func (q *clusterQueue) cohort() string { return cmp.Or(q.Spec.CohortName, q.Spec.Cohort) }
+// cohort is the one above a queue, or above a Cohort.
+func (q *clusterQueue) cohort() string {
+	return cmp.Or(q.Spec.CohortName, q.Spec.Cohort, q.Spec.ParentName, q.Spec.Parent)
+}
+
+func (q *clusterQueue) strict() bool { return q.Spec.QueueingStrategy == "StrictFIFO" }
+
+func (q *clusterQueue) ordersByUse() bool {
+	return q.Spec.AdmissionScope.Mode == "UsageBasedAdmissionFairSharing"
+}
+
+func (q *clusterQueue) covers(name string) bool {
+	return slices.ContainsFunc(q.Spec.ResourceGroups, func(group resourceGroup) bool { return slices.Contains(group.CoveredResources, name) })
+}
 
 func (q *clusterQueue) checks() []checkRule {
 	checks := slices.Clone(q.Spec.ChecksStrategy.AdmissionChecks)
@@ -182,23 +191,11 @@ func (q *clusterQueue) checks() []checkRule {
 	return checks
 }
 
-func (q *clusterQueue) preempts() bool {
-	on := func(policy string) bool { return policy != "" && policy != "Never" }
-	return on(q.Spec.Preemption.WithinClusterQueue) || (on(q.Spec.Preemption.ReclaimWithinCohort) && q.cohort() != "")
-}
-
-func (w *workload) ref() cluster.Ref {
-	return cluster.Ref{Kind: workloadKind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name}
+func (t *topologyObject) levels() (labels []string) {
+	for _, level := range t.Spec.Levels {
+		labels = append(labels, level.NodeLabel)
+	}
+	return labels
 }
 
 func stopped(policy string) bool { return policy != "" && policy != "None" }
-
-func convert[T any](object *unstructured.Unstructured) *T {
-	if slices.ContainsFunc(shape.Check[T](object.Object, ""), func(f shape.Fault) bool { return f.Problem == shape.WrongType }) {
-		return nil
-	}
-	if converted, ok := cluster.As[T](object); ok {
-		return converted
-	}
-	return nil
-}

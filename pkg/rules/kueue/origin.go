@@ -19,23 +19,24 @@ var podOrigins = rules.Rule{
 }
 
 func attributeToFlavors(pass *rules.Pass) []rules.Decision {
-	if pass.Operation != rules.Stored {
+	if pass.Operation != rules.Stored || inOwnersGroup(pass) {
 		return nil
 	}
 	owner := heldOwner(pass)
 	if owner == nil {
 		return nil
 	}
-	w, _ := workloadOf(pass, owner)
-	if w == nil {
+	all, _ := workloadsOfObject(pass, owner)
+	if len(all) == 0 {
 		return nil
 	}
+	w := all[0]
 	set, _ := pass.Label(podSetLabel)
 	if templates := pass.OwnerTemplates(); set == "" && len(templates) > 0 {
 		set = templates[len(templates)-1].Name
 	}
 	g := grant{pass: pass, assigned: w.assignmentOf(set), queue: clusterQueueOf(pass, w.Spec.QueueName)}
-	g.demand = w.authored(demand{name: set, pod: &corev1.Pod{}, each: map[string]float64{}})
+	g.demand = w.authored(demand{name: set, pod: &corev1.Pod{}, each: map[string]int64{}})
 	for resource := range g.assigned {
 		g.each[resource] = 0
 	}
@@ -61,7 +62,7 @@ func (g grant) domain(released *corev1.Pod) (additions []rules.Addition) {
 			continue
 		}
 		ref := cluster.Ref{Kind: topologyKind, Name: spec.TopologyName}
-		found, presence := cluster.GetAs[topology](g.pass.Cluster, ref)
+		found, presence := cluster.GetAs[topologyObject](g.pass.Cluster, ref)
 		if presence != cluster.Found {
 			continue
 		}

@@ -59,8 +59,9 @@ func (w *workload) authored(d demand) demand {
 }
 
 // releaseAll changes the subject's pods as Kueue will when it admits them.
-func releaseAll(pass *rules.Pass, queueName string, demands []demand, assigned []assignment, stored *workload) (decisions []rules.Decision) {
-	if pass.Kind == kinds.Pod && isSuspended(pass.Object) {
+func releaseAll(pass *rules.Pass, queueName string, demands []demand, result *answer, stored *workload) (decisions []rules.Decision) {
+	assigned := result.assigned
+	if pass.Kind == kinds.Pod && isSuspended(pass, pass.Object) {
 		pass.Result.Released = withoutGates(pass.Object.Object)
 	}
 	q := clusterQueueOf(pass, queueName)
@@ -76,6 +77,7 @@ func releaseAll(pass *rules.Pass, queueName string, demands []demand, assigned [
 		if pass.Kind != kinds.Pod {
 			set := &pass.PodSets[i]
 			set.Written, set.Template, set.Additions = set.Template, g.release(set.Template, queueName), append(set.Additions, additions...)
+			set.Count = cmp.Or(result.Counts[set.Name], set.Count)
 		} else if pass.Result.Additions = append(pass.Result.Additions, additions...); pass.Result.Released != nil {
 			pass.Result.Released = g.release(pass.Result.Released, queueName)
 		}

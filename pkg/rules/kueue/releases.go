@@ -13,7 +13,6 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/decode"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const flavorCRD = "resourceflavors." + group
@@ -47,6 +46,10 @@ var (
 	holdsPods         = trait("v0.16.0", "", "Pods, Deployments and StatefulSets are handled by default")
 	holdsRayServices  = trait("v0.17.0", "", "RayServices are handled")
 	labelsQueues      = trait("v0.17.0", "", "released pods are labelled with their queues")
+	respectsSelector  = trait("v0.15.0", "", "a job with a queue label is left alone outside the managed namespaces")
+	annotatesGroups   = trait("v0.18.0", "", "an annotation can name a pod's group")
+	countsDevices     = trait("v0.18.0", "", "device claims need quota")
+	holdsTrainingJobs = trait("", "v0.19.0", "PyTorchJobs and their like are handled by default")
 	nullsStartParams  = trait("v0.19.2", rules.Main, "a queued Ray group without rayStartParams is refused")
 	matchesOwnKeys    = &rules.Trait{Component: component, About: "a flavor is matched on its own label keys only", Holds: func(at []int) bool {
 		return slices.Compare(at, []int{0, 18, 2}) >= 0 || (slices.Compare(at, []int{0, 17, 6}) >= 0 && slices.Compare(at, []int{0, 18}) < 0)
@@ -55,8 +58,8 @@ var (
 
 // detect falls back on the flavors' CRD, whose versions and fields rule the later releases out.
 func detect(view *cluster.View) (release string, found bool, note string) {
-	if release, found, note = operator.DetectByImage("kueue/kueue")(view); found {
-		return release, found, note
+	if controller := controllerOf(view); controller != nil {
+		return releaseOf(controller), true, ""
 	}
 	if view.Serves(group) == cluster.Absent {
 		return "", false, ""

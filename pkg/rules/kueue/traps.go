@@ -19,7 +19,7 @@ func eachGrant(check func(grant) (summary, fix string)) func(*rules.Pass) []rule
 			return nil
 		}
 		q := clusterQueueOf(pass, queueOf(pass.Object))
-		for _, d := range demandsOf(pass, setsOf(pass, pass.Object)) {
+		for _, d := range demandsOf(pass, pass.Object) {
 			if summary, fix := check(grant{pass: pass, demand: d, assigned: state.Flavors[d.name], queue: q}); summary != "" {
 				decisions = append(decisions, rules.Decision{Outcome: rules.Warn, Field: fieldpath.Child(d.path, "spec"), Summary: summary, Fix: fix})
 			}

@@ -22,8 +22,8 @@ var queueName = rules.Rule{
 		if labelled && len(validation.IsDNS1123Subdomain(name)) > 0 && inReach(pass, pass.Object) && heldOwner(pass) == nil {
 			decisions = append(decisions, badQueueName(name))
 		}
-		suspendable := integrations[pass.Kind].suspend != "" || pass.Kind == kinds.Pod
-		if pass.Old == nil || queueOf(pass.Old) == name || !suspendable || isSuspended(pass.Object) || !inReach(pass, pass.Object) {
+		suspendable := suspendField(pass, pass.Object) != "" || pass.Kind == kinds.Pod
+		if pass.Old == nil || queueOf(pass.Old) == name || !suspendable || isSuspended(pass, pass.Object) || !inReach(pass, pass.Object) {
 			return decisions
 		}
 		return append(decisions, deny(queueField,
@@ -45,7 +45,7 @@ var maxExecTime = rules.Rule{
 	Doc: "The label " + maxTimeLabel + " of a job or Pod is an integer above 0, whether or not it names a queue.",
 	Run: func(pass *rules.Pass) []rules.Decision {
 		value, present := pass.Label(maxTimeLabel)
-		if !present || isPositive(value) || queuedByPod(pass.Kind) || !inReach(pass, pass.Object) {
+		if !present || isPositive(value) || marksTemplate(pass.Kind) || !inReach(pass, pass.Object) {
 			return nil
 		}
 		field := rules.LabelField(maxTimeLabel)
@@ -61,9 +61,9 @@ func isPositive(text string) bool {
 
 var podGroup = rules.Rule{
 	ID: "kueue/pod-group", Stage: rules.Validate, Kinds: []schema.GroupKind{kinds.Pod},
-	Doc: "A Pod of a group needs both the label " + podGroupLabel + " and the annotation " + groupSizeAnnotation + ".",
+	Doc: "A Pod of a group needs both the label " + podGroupLabel + " and the annotation " + groupSizeAnnotation + ". From v0.18 an annotation can stand for that label.",
 	Run: func(pass *rules.Pass) []rules.Decision {
-		name, _ := pass.Label(podGroupLabel)
+		name := groupOf(pass, pass.Object)
 		size, sized := pass.Annotation(groupSizeAnnotation)
 		if (name == "" && !sized) || !inReach(pass, pass.Object) {
 			return nil

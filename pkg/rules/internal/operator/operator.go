@@ -39,13 +39,19 @@ type operatorsKey struct{}
 
 func containersOf(deployments []*unstructured.Unstructured) (all []Container) {
 	for _, deployment := range deployments {
-		for _, entry := range fieldpath.List(deployment.Object, "spec.template.spec.containers") {
-			container, _ := entry.(map[string]any)
-			name, _ := container["image"].(string)
-			operator := Container{Deployment: deployment, Fields: container}
-			operator.Repository, operator.Tag = image.Split(name)
-			all = append(all, operator)
-		}
+		all = append(all, ContainersOf(deployment)...)
+	}
+	return all
+}
+
+// ContainersOf returns the containers of one Deployment, in their order.
+func ContainersOf(deployment *unstructured.Unstructured) (all []Container) {
+	for _, entry := range fieldpath.List(deployment.Object, "spec.template.spec.containers") {
+		container, _ := entry.(map[string]any)
+		name, _ := container["image"].(string)
+		operator := Container{Deployment: deployment, Fields: container}
+		operator.Repository, operator.Tag = image.Split(name)
+		all = append(all, operator)
 	}
 	return all
 }
