@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -39,7 +40,10 @@ Exit code: 0 answered, 2 error.`,
   kubectl gpupolicy explain deployment/train -n ml --snapshot examples/scenarios/01-cache-without-gpus.yaml
 
   # All pods that need a look, grouped by root cause
-  kubectl gpupolicy explain pods -A --snapshot examples/scenarios/01-cache-without-gpus.yaml`,
+  kubectl gpupolicy explain pods -A --snapshot examples/scenarios/01-cache-without-gpus.yaml
+
+  # Where Kueue's quota is, who borrows it, and what waits
+  kubectl gpupolicy explain clusterqueues --snapshot examples/scenarios/16b-evicted-by-preemption.yaml`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     a.completeSubjects,
 		RunE:                  func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
@@ -75,6 +79,9 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		}
 		if len(all) == 1 && all[0] == (wanted{kind: kinds.Pod}) && o.format.value == formatText {
 			return j.triage(o.selection, o.all)
+		}
+		if o.format.value == formatText {
+			printer = cmp.Or(j.queuePrinter(all, render.TextOptions{All: o.all}), printer)
 		}
 		objects := j.fetch(all, o.selection)
 		if len(objects)+len(j.faults) == 0 {

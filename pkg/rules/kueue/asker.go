@@ -138,18 +138,19 @@ func (r *request) rank(pass *rules.Pass) *answer {
 }
 
 func (r *request) rankByLabel(pass *rules.Pass, ref cluster.Ref) *answer {
-	var class *priorityClass
-	var presence cluster.Presence
-	pass.Cluster.Watch(func() { class, presence = cluster.GetAs[priorityClass](pass.Cluster, ref) })
+	class, presence := cluster.GetAs[priorityClass](pass.Cluster, ref)
 	switch presence {
 	case cluster.Found:
 		r.turn.priority = class.Value
-	case cluster.Unknown:
-		pass.Assume(ref.String() + " is not in view, and is taken to exist.")
-		r.unranked = cluster.Optional(pass.Cluster, func() *answer { return unseen(pass, ref) })
+		return nil
 	case cluster.Absent:
 		return missingClass(pass, ref)
 	}
+	r.unranked = unseen(pass, ref)
+	if !pass.Cluster.Local() {
+		return unseen(pass, ref)
+	}
+	pass.Assume(ref.String() + " is not in the input files, and is taken to exist.")
 	return nil
 }
 
