@@ -37,6 +37,10 @@ rules:
   - replicasets
   - statefulsets
   verbs: [get, list]
+- apiGroups: ["autoscaling.x-k8s.io"]
+  resources:
+  - provisioningrequests
+  verbs: [get, list]
 - apiGroups: ["batch"]
   resources:
   - cronjobs
@@ -83,8 +87,12 @@ rules:
   verbs: [get, list]
 - apiGroups: ["kubeflow.org"]
   resources:
+  - jaxjobs
   - mpijobs
+  - paddlejobs
   - pytorchjobs
+  - tfjobs
+  - xgboostjobs
   verbs: [get, list]
 - apiGroups: ["kueue.x-k8s.io"]
   resources:
@@ -92,8 +100,12 @@ rules:
   - clusterqueues
   - cohorts
   - localqueues
+  - multikueueclusters
+  - multikueueconfigs
+  - provisioningrequestconfigs
   - resourceflavors
   - topologies
+  - workloadpriorityclasses
   - workloads
   verbs: [get, list]
 - apiGroups: ["leaderworkerset.x-k8s.io"]

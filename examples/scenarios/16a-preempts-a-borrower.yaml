@@ -1,7 +1,7 @@
 # Title: A Job evicts a borrower to get its queue's quota back
 # Run: explain job/pretrain -n ml
 # First line has: starts by evicting | vision/sweep | 16 GPUs
-# Fix has: lower priority
+# Fix has: another queue
 apiVersion: v1
 kind: List
 items:

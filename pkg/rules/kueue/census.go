@@ -82,16 +82,18 @@ func (c *census) line(view *cluster.View, waiting []*workload) {
 // turn is what orders a queue.
 type turn struct {
 	priority int64
-	// since is zero for a job that is newer than all.
 	since time.Time
+	// name is empty for a job without a Workload, which is newer than all.
 	name  string
 }
 
 func (w *workload) turn() turn { return turn{w.Spec.Priority, w.queuedAt(), w.key()} }
 
 func (a turn) compare(b turn) int {
-	last := time.Unix(1<<40, 0)
-	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Or(a.since, last).Compare(cmp.Or(b.since, last)), cmp.Compare(a.name, b.name))
+	if a.priority == b.priority && (a.name == "" || b.name == "") {
+		return cmp.Compare(b.name, a.name)
+	}
+	return cmp.Or(cmp.Compare(b.priority, a.priority), a.since.Compare(b.since), cmp.Compare(a.name, b.name))
 }
 
 // before returns the Workloads of a queue whose turn comes earlier.

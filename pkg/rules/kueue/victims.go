@@ -56,6 +56,9 @@ func (a *asker) evicts(outcome *quota.Outcome) *answer {
 	result := noted(rules.Preempts, "", "")
 	result.Outcome, result.Preempts = rules.Warn, victimNames(outcome)
 	result.Fix = "If they should keep running, submit it with a lower priority, to another queue, or when quota is free."
+	if a.job.Queue.Policy.Reclaim == quota.Any || a.job.Queue.Policy.Within == quota.Any {
+		result.Fix = "If they should keep running, submit it to another queue, or when quota is free."
+	}
 	var names []string
 	var gpus int64
 	for _, victim := range slices.SortedFunc(slices.Values(outcome.Victims), func(a, b quota.Victim) int { return cmp.Compare(a.Name, b.Name) }) {

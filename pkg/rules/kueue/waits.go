@@ -146,7 +146,7 @@ func (a *asker) busy(outcome *quota.Outcome) *answer {
 		}
 	}
 	if outcome.SoughtVictims {
-		result.Summary += fmt.Sprintf(" At priority %d it may not preempt enough of them.", a.turn.priority)
+		result.Summary += fmt.Sprintf(" Its queue may preempt, but at priority %d it finds no victims that would make room.", a.turn.priority)
 	}
 	return result
 }
