@@ -4,7 +4,7 @@ import "github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 
 // QueueState is what Kueue will do with an object that it holds.
 type QueueState struct {
-	// State is Starts, Preempts, Waits or QueueUnknown.
+	// State is Starts, QueuePreempts, Waits or QueueUnknown.
 	State string `json:"state"`
 	// Flavors are by pod set and resource.
 	Flavors map[string]map[string]string `json:"flavors,omitempty"`
@@ -33,10 +33,10 @@ func (q *QueueState) Elsewhere() bool { return q != nil && q.MultiKueue == clust
 
 // The states of an object in a queue.
 const (
-	Starts       = "starts"
-	Preempts     = "preempts"
-	Waits        = "waits"
-	QueueUnknown = "unknown"
+	Starts        = "starts"
+	QueuePreempts = "preempts"
+	Waits         = "waits"
+	QueueUnknown  = "unknown"
 )
 
 // QueuedWorkload is a Workload that holds quota, or waits for some.

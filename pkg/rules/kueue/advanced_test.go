@@ -81,7 +81,7 @@ func TestNewJobs(t *testing.T) {
 	for name, tc := range map[string]struct {
 		input, cluster, state, says string
 	}{
-		"a victim":                 {job(8), queues("", preempting, "", other("low", 8, -1, holding(8, ""))), rules.Preempts, "(Job low) loses 8 GPUs of flavor a in ClusterQueue gpu"},
+		"a victim":                 {job(8), queues("", preempting, "", other("low", 8, -1, holding(8, ""))), rules.QueuePreempts, "(Job low) loses 8 GPUs of flavor a in ClusterQueue gpu"},
 		"a holder does not run":    {job(8), queues("", "", "", other("old", 8, 0, holding(8, "{type: PodsReady, status: 'False'}"))), rules.Waits, "Job ml/old is not running"},
 		"reclaimable pods":         {job(4), queues("", "", "", reclaimed), rules.Starts, "(4 free)"},
 		"its place":                {job(8), queues("", "", full, other("first", 8, 0, tried)), rules.Waits, "place 2, behind Job ml/first"},
@@ -103,7 +103,7 @@ func TestNewJobs(t *testing.T) {
 		"alternatives":             {claiming("firstAvailable: [{name: x, deviceClassName: big}]"), mapped, rules.Waits, "firstAvailable"},
 		"an extended resource":     {strings.Replace(job(9), "nvidia.com/gpu", "example.com/big", 1), ruletest.Join(mapped, extended), rules.Waits, "needs 9 GPUs"},
 		"stopped and too large":    {job(16), queues("", "stopPolicy: Hold,", ""), rules.Waits, "another cause: it needs 16 GPUs"},
-		"misspelt and too large":   {strings.Replace(job(16), "research", "reserch", 1), queues("", "", ""), rules.Waits, "in LocalQueue research, it needs 16 GPUs"},
+		"misspelt and too large":   {strings.Replace(job(16), "research", "reserch", 1), queues("", "", ""), rules.Waits, "It needs 16 GPUs"},
 		"uncovered and too large":  {strings.Replace(job(16), "limits: {", "limits: {cpu: 1, ", 1), queues("", "", ""), rules.Waits, "another cause: it needs 16 GPUs"},
 		"groups are queued singly": {leaderWorkerSet, queues("", "", ""), rules.Starts, "only 2 of the 3 groups"},
 	} {
@@ -134,7 +134,7 @@ func TestStoredJobs(t *testing.T) {
 		"preempting": {[]string{
 			before(workload("conditions: [{type: QuotaReserved, status: 'False', message: Pending the preemption of 1 workload(s)}]"), "namespace", "uid: uid-w"),
 			other("low", 8, -1, holding(8, fmt.Sprintf(preempted, "w"))),
-		}, rules.Preempts, "(Job low) still holds 8 GPUs"},
+		}, rules.QueuePreempts, "(Job low) still holds 8 GPUs"},
 		"backing off": {[]string{
 			workload("requeueState: {requeueAt: '2026-01-01T10:00:00Z'}, conditions: [{type: Requeued, status: 'False'}, {type: Evicted, status: 'True', reason: PodsReadyTimeout}]"),
 		}, rules.Waits, "backs off until 2026-01-01T10:00:00Z, after it was evicted because its pods were not ready"},
@@ -163,6 +163,38 @@ func TestWhetherWaitingHelps(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if lead := (ruletest.Case{Input: tc.input, Cluster: tc.cluster}).Run(t).Lead; lead.Cause != tc.cause || lead.WaitingHelps != tc.helps {
 				t.Errorf("cause %d, waiting helps %t: %s", lead.Cause, lead.WaitingHelps, lead.Summary)
+			}
+		})
+	}
+}
+
+func TestInputsThatFitOnlyAlone(t *testing.T) {
+	named := func(name string, gpus int) string { return strings.Replace(job(gpus), "name: tune", "name: "+name, 1) }
+	member := func(name string) string {
+		return "apiVersion: v1\nkind: Pod\nmetadata: {name: " + name + ", namespace: ml, labels: {kueue.x-k8s.io/queue-name: research, kueue.x-k8s.io/pod-group-name: g}, " +
+			"annotations: {kueue.x-k8s.io/pod-group-total-count: '2'}}\n" + podSpec(4)
+	}
+	deployment := "apiVersion: apps/v1\nkind: Deployment\n" + inQueue + "spec: {replicas: 2, template: {" + podSpec(4) + "}}"
+	for name, tc := range map[string]struct {
+		inputs []string
+		want   string
+	}{
+		"in order":      {[]string{named("one", 8), named("two", 8), named("zed", 8)}, "two"},
+		"reversed":      {[]string{named("zed", 8), named("two", 8), named("one", 8)}, "two"},
+		"room for both": {[]string{named("one", 4), named("two", 4)}, ""},
+		"a Deployment":  {[]string{named("one", 1), deployment}, "one"},
+		"one pod group": {[]string{member("one"), member("two")}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var warned []string
+			for result := range (ruletest.Case{Input: ruletest.Join(tc.inputs...), Cluster: queues("", "", "")}).Engine(t).Results() {
+				if result.Has(rules.Warn) || result.Has(rules.Block) {
+					warned = append(warned, result.Subject.Name)
+					ruletest.Expect(t, result, "warn kueue/together "+label)
+				}
+			}
+			if got := strings.Join(warned, " "); got != tc.want {
+				t.Errorf("warned of %q, want %q", got, tc.want)
 			}
 		})
 	}

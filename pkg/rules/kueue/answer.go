@@ -19,8 +19,6 @@ type answer struct {
 	assigned []assignment
 	// asker is set for a job that is predicted to get its quota.
 	asker *asker
-	// instead is the LocalQueue that the fix proposes.
-	instead string
 	// behind are the causes that remain once this one is mended.
 	behind []*answer
 }

@@ -80,7 +80,6 @@ func missingLocalQueue(pass *rules.Pass, ref cluster.Ref) *answer {
 	nearest, _ := suggest.Nearest(ref.Name, names)
 	missing := never(rules.MissingObject, clause, fmt.Sprintf("Set the label %s to a queue that exists, such as %s.", queueLabel, nearest))
 	missing.Edits = []rules.Edit{{Field: queueFieldOf(pass.Kind), Value: nearest}}
-	missing.instead = nearest
 	return missing
 }
 

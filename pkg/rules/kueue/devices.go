@@ -10,28 +10,23 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/dynamic-resource-allocation/cel"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/quota"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
 const requestsField = "spec.spec.devices.requests"
 
-var (
-	deviceClassKind = schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceClass"}
-	sliceKind       = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceSlice"}
-	deviceFields    = []string{"spec.driver", "spec.devices[*].attributes", "spec.devices[*].capacity"}
-)
+var deviceFields = []string{"spec.driver", "spec.devices[*].attributes", "spec.devices[*].capacity"}
 
 var deviceReads = []rules.Read{
-	{Kind: scheduler.ClaimTemplateKind, Fields: []string{requestsField}},
-	{Kind: deviceClassKind, Fields: []string{"spec.extendedResourceName", "spec.selectors"}},
-	{Kind: sliceKind, Fields: deviceFields},
+	{Kind: kinds.DeviceClaimTemplate, Fields: []string{requestsField}},
+	{Kind: kinds.DeviceClass, Fields: []string{"spec.extendedResourceName", "spec.selectors"}},
+	{Kind: kinds.DeviceSlice, Fields: deviceFields},
 }
 
 func (c *configuration) mappingOf(class string) *deviceMapping {
@@ -59,7 +54,7 @@ func chargeDevices(pass *rules.Pass, pod *corev1.Pod, each map[string]int64) *an
 			faults = append(faults, never(rules.Queued, "its pods name ResourceClaim "+*claim.ResourceClaimName+", and Kueue counts only claims from templates",
 				"Claim the devices through a ResourceClaimTemplate, with resourceClaimTemplateName."))
 		case claim.ResourceClaimTemplateName != nil:
-			ref := cluster.Ref{Kind: scheduler.ClaimTemplateKind, Namespace: pod.Namespace, Name: *claim.ResourceClaimTemplateName}
+			ref := cluster.Ref{Kind: kinds.DeviceClaimTemplate, Namespace: pod.Namespace, Name: *claim.ResourceClaimTemplateName}
 			faults = append(faults, chargeTemplate(pass, ref, each))
 		}
 	}
@@ -71,7 +66,7 @@ func chargeExtendedResources(pass *rules.Pass, each map[string]int64) {
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(each)), func(name string) bool { return strings.Contains(name, "/") }) {
 		return
 	}
-	for _, class := range cluster.AllAs[resourcev1.DeviceClass](pass.Cluster, cluster.Query{Kind: deviceClassKind}) {
+	for _, class := range cluster.AllAs[resourcev1.DeviceClass](pass.Cluster, cluster.Query{Kind: kinds.DeviceClass}) {
 		mapping := configOf(pass).mappingOf(class.Name)
 		if mapping == nil || class.Spec.ExtendedResourceName == nil {
 			continue
@@ -161,9 +156,9 @@ func checkSelectors(pass *rules.Pass, ref cluster.Ref, request *resourcev1.Exact
 	if len(request.Selectors) == 0 {
 		return nil
 	}
-	all, complete := cluster.ListAs[resourcev1.ResourceSlice](pass.Cluster, cluster.Query{Kind: sliceKind})
+	all, complete := cluster.ListAs[resourcev1.ResourceSlice](pass.Cluster, cluster.Query{Kind: kinds.DeviceSlice})
 	selectors := request.Selectors
-	if class, presence := cluster.GetAs[resourcev1.DeviceClass](pass.Cluster, cluster.Ref{Kind: deviceClassKind, Name: request.DeviceClassName}); presence == cluster.Found {
+	if class, presence := cluster.GetAs[resourcev1.DeviceClass](pass.Cluster, cluster.Ref{Kind: kinds.DeviceClass, Name: request.DeviceClassName}); presence == cluster.Found {
 		selectors = slices.Concat(class.Spec.Selectors, selectors)
 	}
 	matching := rules.Memo(pass, matchingKey{request}, func() int64 { return countMatching(selectors, all, count) })
@@ -171,8 +166,8 @@ func checkSelectors(pass *rules.Pass, ref cluster.Ref, request *resourcev1.Exact
 	case matching >= count:
 		return nil
 	case !complete:
-		return unseen(pass, cluster.Ref{Kind: sliceKind})
-	case !holds(pass.Cluster, cluster.Ref{Kind: sliceKind}, deviceFields...):
+		return unseen(pass, cluster.Ref{Kind: kinds.DeviceSlice})
+	case !holds(pass.Cluster, cluster.Ref{Kind: kinds.DeviceSlice}, deviceFields...):
 		return notKept("the attributes of devices")
 	}
 	return never(rules.Queued, fmt.Sprintf("%s asks for %s, and its selectors match %d in the whole cluster", ref, phrase.Count(count, "device"), matching),

@@ -25,7 +25,7 @@ var queueRule = rules.Rule{
 		"Where a stored Workload has Kueue's own answer, that wins. The state is unknown in a race with another Workload, " +
 		"under a feature gate that is not modelled, or when the answer turns on objects that are out of view. " +
 		"Each input is judged alone: inputs do not take quota from each other.",
-	Run: runQueue,
+	Run: runQueue, Also: []rules.Topic{togetherTopic}, Together: checkTogether,
 }
 
 func queueFieldOf(kind schema.GroupKind) string {
@@ -65,6 +65,9 @@ func runQueue(pass *rules.Pass) []rules.Decision {
 	decisions := result.decisions(queueFieldOf(pass.Kind))
 	if result.State == "" {
 		return decisions
+	}
+	if result.asker != nil && pass.Root().Operation == rules.Create {
+		pass.Share(result.asker)
 	}
 	state := s.report(result)
 	pass.Result.Queue = state
@@ -167,26 +170,10 @@ func (s *subject) forecast() *answer {
 	}
 	q, fault := follow(pass, s.queueName)
 	faults = append(faults, s.gated(), fault)
-	if fault != nil && fault.instead != "" {
-		faults = append(faults, cluster.Optional(pass.Cluster, func() *answer { return s.lastingIn(fault.instead) }))
-	}
 	if q != nil && q.whole {
 		faults = append(faults, s.before(q))
 	}
 	return foremost(faults...)
-}
-
-// lastingIn returns what would keep the job out of the queue that a fix proposes, however long it waited.
-func (s *subject) lastingIn(name string) *answer {
-	q, fault := follow(s.pass, name)
-	if q != nil && q.whole {
-		fault = foremost(fault, s.before(q))
-	}
-	if !fault.blocks() || fault.WaitingHelps {
-		return nil
-	}
-	fault.clause, fault.Edits, fault.behind = "in LocalQueue "+name+", "+fault.clause, nil, nil
-	return fault
 }
 
 // before judges the request on the quota of a queue.

@@ -37,9 +37,11 @@ func (q *queue) siteOf(pass *rules.Pass, key siteKey) *site {
 	return rules.Memo(pass, key, func() *site {
 		s := &site{nodes: map[string]*corev1.Node{}, shares: map[string][]topology.Share{}}
 		selector := labels.SelectorFromValidatedSet(q.flavors[key.flavor].Spec.NodeLabels)
-		placed := placedPods(pass)
+		placed, state := placedPods(pass), pass.Scheduler()
+		// The nodes have their residents only once the pods are read.
+		state.AllPods()
 		var hosts []topology.Host
-		for _, node := range scheduler.FleetOf(pass.Cluster).Nodes {
+		for _, node := range state.Nodes {
 			switch {
 			case !selector.Matches(labels.Set(node.Labels)):
 			case node.Spec.Unschedulable || !isReady(node.Node):
@@ -100,12 +102,12 @@ func placedPods(pass *rules.Pass) map[podName]bool {
 
 // unseenSites is the answer if the room on nodes is not known, or nil.
 func unseenSites(pass *rules.Pass) *answer {
-	fleet := scheduler.FleetOf(pass.Cluster)
-	allPods := fleet.AllPods()
+	state := pass.Scheduler()
+	allPods := state.AllPods()
 	switch {
-	case pass.Cluster.Local() && len(fleet.Nodes) > 0:
+	case pass.Cluster.Local() && len(state.Nodes) > 0:
 		return nil
-	case !fleet.AllNodes:
+	case !state.AllNodes:
 		return unseen(pass, cluster.Ref{Kind: kinds.Node})
 	case !allPods:
 		return unseen(pass, cluster.Ref{Kind: kinds.Pod})

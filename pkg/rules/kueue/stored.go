@@ -120,7 +120,6 @@ func (s *subject) decideByWorkload(old *unstructured.Unstructured) *answer {
 	if len(asked.demands) != len(s.demands) {
 		predicted.assigned = nil
 	}
-	predicted.asker = nil
 	if changed || (pass.Cluster.HasInputsOf(group) && pass.Kind != workloadKind) {
 		return predicted
 	}

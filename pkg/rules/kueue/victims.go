@@ -50,10 +50,10 @@ func (a *asker) evicts(outcome *quota.Outcome) *answer {
 	if outcome.Tied {
 		result := undecided("it starts in "+where+" by evicting others, but which ones turns on a tie in Kueue's order",
 			"Where Workloads tie, their UIDs decide: run against the cluster, or a snapshot that has them.")
-		result.State, result.Headline = rules.Preempts, "preempts to start in "+a.ref().String()+", and whom is unknown: the candidates tie"
+		result.State, result.Headline = rules.QueuePreempts, "preempts to start in "+a.ref().String()+", and whom is unknown: the candidates tie"
 		return result
 	}
-	result := noted(rules.Preempts, "", "")
+	result := noted(rules.QueuePreempts, "", "")
 	result.Outcome, result.Preempts = rules.Warn, victimNames(outcome)
 	result.Fix = "If they should keep running, submit it with a lower priority, to another queue, or when quota is free."
 	if a.job.Queue.Policy.Reclaim == quota.Any || a.job.Queue.Policy.Within == quota.Any {
@@ -132,7 +132,7 @@ func (w *workload) eviction(pass *rules.Pass) (how string, facts []rules.Evidenc
 // awaitsVictims is the answer for a stored Workload for which Kueue has begun to evict others.
 func (w *workload) awaitsVictims(pass *rules.Pass) *answer {
 	result := waiting(rules.NoQuota, "it is preempting, and starts when its victims' pods are gone", "Wait; if it stays so, see why their pods do not end.")
-	result.State = rules.Preempts
+	result.State = rules.QueuePreempts
 	for _, victim := range censusOf(pass).holders {
 		if uid := victim.preemptorUID(); uid != "" && uid == string(w.Metadata.UID) {
 			result.Preempts = append(result.Preempts, victim.key())
