@@ -156,7 +156,9 @@ func checkReference(pass *rules.Pass, reference apiserver.Reference) (rules.Deci
 	if reference.Kind == kinds.ConfigMap && apiserver.Exists(reference.Ref, pass.Cluster) == cluster.Absent {
 		return missing(pass, reference.Ref, reference.NameField, "create that ConfigMap, or mark the reference optional: true"), true
 	}
-	if reference.Key == "" || pass.Cluster.Input(reference.Ref) == nil {
+	input := pass.Cluster.Input(reference.Ref)
+	// A controller fills in the keys of an account's token.
+	if reference.Key == "" || input == nil || input.Object["type"] == string(corev1.SecretTypeServiceAccountToken) {
 		return rules.Decision{}, false
 	}
 	keys := keysOf(pass, reference)

@@ -104,7 +104,7 @@ func verdictOf(pass *rules.Pass) apiserver.Verdict {
 // The others come of a dump's omissions, or of what the server added, such as a Job's selector.
 func withoutStoredFaults(pass *rules.Pass, faults []apiserver.Fault) []apiserver.Fault {
 	stored := storedRoot(pass)
-	if stored == nil || len(faults) == 0 {
+	if stored == nil || len(faults) == 0 || (pass.Cluster.Live() && !pass.Trial) {
 		return faults
 	}
 	if pass.Parent != nil {
