@@ -117,11 +117,8 @@ func (p *placer) measure(domain *Domain) {
 	}
 	for _, child := range domain.children {
 		p.measure(child)
-		domain.pods += child.pods
+		domain.pods += child.pods - child.pods%max(p.groupSize[level+1], 1)
 		domain.slices += child.slices
-	}
-	if size := p.groupSize[level]; size > 0 {
-		domain.pods -= domain.pods % size
 	}
 	if level == p.sliceLevel {
 		domain.slices = domain.pods / p.sliceSize

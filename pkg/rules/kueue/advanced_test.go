@@ -2,6 +2,7 @@ package kueue_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -197,6 +198,19 @@ func TestInputsThatFitOnlyAlone(t *testing.T) {
 				t.Errorf("warned of %q, want %q", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestTheQuotaOfAStoredQueue(t *testing.T) {
+	cluster := queues("", "cohortName: all,", "", other("old", 12, 0, holding(12, "")), other("low", 8, 0, tried), other("high", 16, 5, tried),
+		own("Cohort", "all", "spec: {resourceGroups: [{flavors: [{name: a, resources: [{name: nvidia.com/gpu, nominalQuota: 8}]}]}]}"))
+	documents := strings.Split(cluster, "\n---\n")
+	i := slices.IndexFunc(documents, func(text string) bool { return strings.Contains(text, "kind: ClusterQueue") })
+	documents[0], documents[i] = documents[i], documents[0]
+	report := ruletest.Case{Cluster: ruletest.Join(documents...)}.Stored(t).Quota
+	got := fmt.Sprintln(report.Quotas, report.Cohorts, report.Pending, report.Holders[0].GPUs, report.Next[0].Workload)
+	if want := "[{a nvidia.com/gpu 8 12 4 4 24}] [{all [{a nvidia.com/gpu 16 12 0 4 24}]}] 2 12 ml/high\n"; got != want {
+		t.Errorf("got %swant %s", got, want)
 	}
 }
 

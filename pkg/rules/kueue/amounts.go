@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -58,7 +59,7 @@ func number(name string, amount int64) string {
 	case name == "memory" || name == "ephemeral-storage" || amount%mebibyte == 0:
 		return resource.NewQuantity(amount, resource.BinarySI).String()
 	}
-	return resource.NewQuantity(amount, resource.DecimalSI).String()
+	return strconv.FormatInt(amount, 10)
 }
 
 func isGPU(name string) bool { return strings.HasSuffix(name, "/gpu") }

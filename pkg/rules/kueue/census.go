@@ -19,6 +19,8 @@ type census struct {
 	byUID    map[string]*workload
 	// complete says that there are no other Workloads, and traced that the ClusterQueue of each waiting one is known.
 	complete, traced bool
+	// anyWithout says that some Workload in view has no quota, so a list was not stripped of those.
+	anyWithout bool
 	// ranked says that their priorities are known.
 	ranked bool
 }
@@ -41,6 +43,7 @@ func takeCensus(view *cluster.View) *census {
 	var waiting []*workload
 	for _, w := range all {
 		c.byUID[string(w.Metadata.UID)] = w
+		c.anyWithout = c.anyWithout || (!w.reserves() && !w.finished())
 		switch {
 		case w.reserves():
 			c.addHolder(w)
@@ -82,9 +85,9 @@ func (c *census) line(view *cluster.View, waiting []*workload) {
 // turn is what orders a queue.
 type turn struct {
 	priority int64
-	since time.Time
+	since    time.Time
 	// name is empty for a job without a Workload, which is newer than all.
-	name  string
+	name string
 }
 
 func (w *workload) turn() turn { return turn{w.Spec.Priority, w.queuedAt(), w.key()} }
@@ -113,6 +116,8 @@ func (c *census) unseenLine(pass *rules.Pass, q *clusterQueue) *answer {
 		return unseen(pass, cluster.Ref{Kind: workloadKind})
 	case !c.traced:
 		return unseen(pass, cluster.Ref{Kind: localQueueKind})
+	case seen == 0 && c.anyWithout:
+		return nil
 	case seen == 0:
 		return undecided("the Workloads that wait in "+q.ref().String()+" are not in view", pass.HowToSupply())
 	case !c.ranked:

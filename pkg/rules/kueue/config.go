@@ -80,6 +80,9 @@ func configOf(pass *rules.Pass) *configuration {
 		view := pass.Cluster
 		controller := cluster.Optional(view, func() *operator.Container { return controllerOf(view) })
 		config := readConfig(findConfig(view, controller != nil))
+		if config.fault != nil {
+			pass.Assume("Kueue's configuration in " + config.ref.String() + " does not parse, so it is taken to hold the objects that the stock one does.")
+		}
 		if controller == nil {
 			return config
 		}
@@ -145,10 +148,7 @@ func (c *configuration) unreadable() *answer {
 
 // assumeInstallation states what is taken for granted about a controller that holds the subject.
 func assumeInstallation(pass *rules.Pass) {
-	switch config := configOf(pass); {
-	case config.fault != nil:
-		pass.Assume("Kueue's configuration in " + config.ref.String() + " does not parse, so the stock one is assumed.")
-	case config.presence != cluster.Found:
+	if config := configOf(pass); config.presence != cluster.Found && config.fault == nil {
 		pass.Assume("Kueue's configuration is not in view, so the stock one is assumed.")
 	}
 	if !holds(pass.Cluster, cluster.Ref{Kind: kinds.Deployment}, flagField) {

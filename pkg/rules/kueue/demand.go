@@ -175,10 +175,14 @@ func uncovered(pass *rules.Pass, q *queue, demands []demand) *answer {
 		if len(names) == 0 {
 			continue
 		}
-		if config.presence != cluster.Found {
-			pass.Assume("Without Kueue's configuration in view, no resource is taken to be excluded from quota or transformed into another.")
+		clause := fmt.Sprintf("%s requests %s, which %s does not cover", who(d, demands), phrase.And(names), q.ref())
+		if config.presence == cluster.Unknown {
+			if !slices.ContainsFunc(names, func(name string) bool { return isGPU(name) || !scheduler.IsExtended(corev1.ResourceName(name)) }) {
+				return undecided(clause+", unless Kueue's configuration excludes or transforms that", "Put "+config.ref.String()+" in view. "+pass.HowToSupply())
+			}
+			pass.Assume("Without Kueue's configuration in view, it is taken to exclude or transform neither GPUs nor Kubernetes' own resources.")
 		}
-		return never(rules.NoQuota, fmt.Sprintf("%s requests %s, which %s does not cover", who(d, demands), phrase.And(names), q.ref()),
+		return never(rules.NoQuota, clause,
 			fmt.Sprintf("Ask an administrator to add %s to the queue's coveredResources, or do without %s.",
 				phrase.And(names), phrase.Plural(len(names), "that request and its limit", "those requests and their limits")))
 	}

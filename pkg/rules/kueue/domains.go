@@ -73,9 +73,14 @@ func (a *asker) addDomains(outcome *quota.Outcome, result *answer) {
 			continue
 		}
 		where := describeDomains(a.levels[a.topologyFlavor(outcome.Grants[i])], entries)
-		result.setDomains(d.name, entries)
-		result.Summary += " " + sentence(podsOf(d.name, len(a.demands) > 1)+" go to "+where)
-		if len(a.demands) == 1 {
+		clause := podsOf(d.name, len(a.demands) > 1) + " go to " + where
+		if a.replicas > 1 {
+			clause = "for its first replica, " + clause
+		} else {
+			result.setDomains(d.name, entries)
+		}
+		result.Summary += " " + sentence(clause)
+		if len(a.demands) == 1 && a.replicas <= 1 {
 			result.Headline += ", in " + where
 		}
 		if left > 0 {

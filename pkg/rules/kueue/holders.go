@@ -108,6 +108,19 @@ func (a *answer) addHolder(pass *rules.Pass, w *workload, fact string) {
 	a.Because = append(a.Because, rules.Fact(w.ref(), w.ofOwner()+fact))
 }
 
+// addHolders describes the first few that hold a slot, and names those of them that do not run.
+func (a *asker) addHolders(result *answer, slot quota.Slot) (idle []string) {
+	holders := a.holdersOf(slot)
+	for _, holder := range holders[:min(len(holders), shown)] {
+		w := a.books.objects[holder]
+		result.addHolder(a.pass, w, "holds "+amountOf(slot.Resource, holder.Usage[slot])+" in ClusterQueue "+holder.Queue.Name)
+		if w.activity(a.pass) == rules.NotRunning {
+			idle = append(idle, w.title())
+		}
+	}
+	return idle
+}
+
 type holdersKey struct {
 	queue *quota.Node
 	slot  quota.Slot

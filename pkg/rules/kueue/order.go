@@ -67,6 +67,8 @@ func (a *asker) addPosition(result *answer, ahead []*workload) {
 // headState is why the head of a queue waits.
 type headState struct {
 	clause string
+	// short is what it lacks, if that is quota.
+	short quota.Slot
 	// hopeless says that it does not fit even when nobody uses anything.
 	hopeless bool
 }
@@ -77,7 +79,7 @@ func (b *books) stateOf(pass *rules.Pass, node *quota.Node, head *workload) head
 	return rules.Memo(pass, headKey{head}, func() headState {
 		a := b.askerFor(pass, node, head)
 		if a == nil {
-			return headState{"Kueue cannot admit it in this queue", true}
+			return headState{clause: "Kueue cannot admit it in this queue", hopeless: true}
 		}
 		outcome := b.Assign(a.job)
 		if outcome.State != quota.Waits {
@@ -85,13 +87,13 @@ func (b *books) stateOf(pass *rules.Pass, node *quota.Node, head *workload) head
 		}
 		if alone := b.AssignAlone(a.job); alone.State == quota.Waits {
 			why := a.neverFits(alone)
-			return headState{why.clause, why.blocks() && !why.WaitingHelps}
+			return headState{clause: why.clause, hopeless: why.blocks() && !why.WaitingHelps}
 		}
 		if outcome.Shortage == nil {
 			return headState{clause: a.noRoom(outcome).clause}
 		}
-		clause, _ := a.lacks(outcome.Shortage)
-		return headState{clause: clause}
+		clause, short := a.lacks(outcome.Shortage)
+		return headState{clause: clause, short: short}
 	})
 }
 
@@ -112,6 +114,7 @@ func (a *asker) behindHead(head *workload) *answer {
 		fmt.Sprintf("Give it a priority above %d, or ask an administrator for queueingStrategy: BestEffortFIFO, or for a ClusterQueue for each flavor.", head.Spec.Priority),
 		rules.Fact(head.ref(), fmt.Sprintf("%s%s, and waits: %s", head.ofOwner(), rank, state.clause)))
 	result.Summary += " Kueue tries nothing behind the head, not even for another flavor."
+	a.addHolders(result, state.short)
 	if state.hopeless {
 		result.WaitingHelps = false
 		result.Fix = fmt.Sprintf("The head can never start, so have %s mended or deleted; or give this job a priority above %d.", head.title(), head.Spec.Priority)

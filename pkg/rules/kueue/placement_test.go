@@ -24,7 +24,7 @@ func TestAFixMustPassTheQueue(t *testing.T) {
 	input := strings.Replace(job(4), "containers", "nodeSelector: {gpu: h100}, containers", 1)
 	for name, tc := range map[string]struct{ cluster, want string }{
 		"the other flavor is free":      {twoPools(8, 0), "Ask for flavor b with the nodeSelector pool: b in Job tune; its pods then fit on b-1."},
-		"the other flavor is busy":      {twoPools(8, 8), "Ask for flavor b with the nodeSelector pool: b in Job tune; its pods then fit on b-1, once its queue admits it."},
+		"the other flavor is busy":      {twoPools(8, 8), "Ask for flavor b with the nodeSelector pool: b in Job tune; that opens b-1. That is not enough: It needs 4 GPUs of flavor b, and 0 of 8 are free."},
 		"the other flavor is too small": {twoPools(2, 0), "Remove the nodeSelector gpu=h100 from Job tune; its pods then fit on a-1."},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -54,6 +54,7 @@ func TestQueueStates(t *testing.T) {
 		"queues in the files":    {ruletest.Join(job(8), queues("", "", "")), "", rules.Starts, "", "on flavor a"},
 		"queue not in the files": {job(8), "", rules.QueueUnknown, "", "not in the input files"},
 		"not covered in files":   {ruletest.Join(job(8), strings.ReplaceAll(queues("", "", ""), "/gpu", "/total-gpus")), "", rules.Waits, blocks, "does not cover"},
+		"perhaps transformed":    {ruletest.Join(strings.Replace(job(8), "/gpu", "/gpumem", 1), queues("", "", "")), "", rules.QueueUnknown, undecided, "transforms"},
 		"too large":              {job(9), queues("", "", ""), rules.Waits, blocks, "will never start"},
 		"busy":                   {job(8), queues("", "", full), rules.Waits, blocks, "is waiting"},
 		"holders out of view":    {job(8), queues("", "preemption: {withinClusterQueue: LowerPriority},", full), rules.QueueUnknown, undecided, "may preempt"},

@@ -71,13 +71,19 @@ func (a *asker) addCounts(outcome *quota.Outcome, result *answer) {
 	result.Fix = cmp.Or(result.Fix, "If it should wait for all its pods instead, remove the annotation "+minParallelismAnnotation+".")
 }
 
-// mostReplicas bounds the work for one subject.
-const mostReplicas = 5000
+// triedReplicas bounds the work for one subject. On a topology, each replica is held against all nodes.
+func (a *asker) triedReplicas() int64 {
+	const most, mostOnNodes = 20_000, 500
+	if a.job.Room != nil {
+		return min(a.replicas, mostOnNodes)
+	}
+	return min(a.replicas, most)
+}
 
 // admitReplicas admits the request's Workloads one by one, until one waits.
 func (a *asker) admitReplicas() (outcomes []*quota.Outcome, revert func()) {
 	var reverts []func()
-	for range min(max(a.replicas, 1), mostReplicas) {
+	for range max(a.triedReplicas(), 1) {
 		outcome := a.books.Assign(a.job)
 		if outcome.State == quota.Waits {
 			break
@@ -114,7 +120,11 @@ func (a *asker) addReplicas(first *quota.Outcome, result *answer) {
 		all.SoughtVictims = true
 		*result = *cmp.Or(a.doubtVictims(&all), a.evicts(&all))
 	}
-	if fitting < min(a.replicas, mostReplicas) {
+	if fitting == a.triedReplicas() && fitting < a.replicas {
+		result.Outcome, result.Fix = rules.Unknown, "Check it with fewer replicas."
+		result.Summary += fmt.Sprintf(" Only the first %d of the %d %s were tried, which is the limit.", fitting, a.replicas, noun)
+	}
+	if fitting < a.triedReplicas() {
 		clause := fmt.Sprintf("%s has room for only %d of the %d %s", a.ref(), fitting, a.replicas, noun)
 		if result.State == rules.Starts {
 			result.Summary, result.Fix = "", ""
@@ -126,8 +136,8 @@ func (a *asker) addReplicas(first *quota.Outcome, result *answer) {
 	if n := int64(len(others)); n > 0 {
 		result.Summary += fmt.Sprintf(" Of the %d %s, %d %s %s instead; what is shown is for the first %d.",
 			a.replicas, noun, n, phrase.Plural(n, "gets", "get"), phrase.And(flavorsOf(others)), fitting-n)
-		if a.pass.Kind == kinds.Pod {
-			a.pass.Result.Count = new(fitting - n)
-		}
+	}
+	if released := fitting - int64(len(others)); a.pass.Kind == kinds.Pod && released < a.triedReplicas() {
+		a.pass.Result.Count = &released
 	}
 }

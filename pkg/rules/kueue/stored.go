@@ -81,6 +81,7 @@ func (s *subject) decideStored(old *unstructured.Unstructured) *answer {
 		s.queueName = cmp.Or(s.queueName, s.stored.Spec.QueueName)
 	}
 	result := s.decideByWorkload(old)
+	result.Because = slices.Concat(result.Because, s.stored.troubles())
 	if len(all) > 1 && s.pass.KindOf(old).QueuedByReplica {
 		admitted := fmt.Sprintf("%d of %d groups admitted", len(all)-len(held), len(all))
 		result.Summary = "It has " + admitted + ". " + result.Summary

@@ -129,6 +129,27 @@ func (w *workload) eviction(pass *rules.Pass) (how string, facts []rules.Evidenc
 	return how, facts
 }
 
+// troubles are what has got a Workload evicted so far, and what may do so next.
+func (w *workload) troubles() (facts []rules.Evidence) {
+	var evicted, nodes []string
+	for _, each := range w.Status.Stats.Evictions {
+		evicted = append(evicted, fmt.Sprintf("%s (%s)", phrase.Count(each.Count, "time"), each.Reason))
+	}
+	if len(evicted) > 0 {
+		facts = append(facts, rules.Fact(w.ref(), "has been evicted "+phrase.And(evicted)))
+	}
+	for _, node := range w.Status.Unhealthy {
+		nodes = append(nodes, node.Name)
+	}
+	if len(nodes) > 0 {
+		facts = append(facts, rules.Fact(w.ref(), "has lost "+phrase.Few(nodes)+", and is evicted unless its topology has a replacement"))
+	}
+	if status := w.Status.Conditions; status.holds("Admitted") && status.fails("PodsReady") && !status.holds("Evicted") {
+		facts = append(facts, rules.Fact(w.ref(), "has pods that are not ready, and is evicted if the timeout of waitForPodsReady runs out"))
+	}
+	return facts
+}
+
 // awaitsVictims is the answer for a stored Workload for which Kueue has begun to evict others.
 func (w *workload) awaitsVictims(pass *rules.Pass) *answer {
 	result := waiting(rules.NoQuota, "it is preempting, and starts when its victims' pods are gone", "Wait; if it stays so, see why their pods do not end.")

@@ -129,14 +129,7 @@ func (a *asker) busy(outcome *quota.Outcome) *answer {
 	action, edits := a.shrink(outcome.Shortage.Set, a.books.Assign)
 	result := waiting(rules.NoQuota, clause, "Wait for running Workloads to end, or "+action+".", a.reasons(outcome.Shortage)...)
 	result.Edits = edits
-	var idle []string
-	for _, holder := range holders[:min(len(holders), shown)] {
-		w := a.books.objects[holder]
-		result.addHolder(a.pass, w, "holds "+amountOf(slot.Resource, holder.Usage[slot])+" in ClusterQueue "+holder.Queue.Name)
-		if w.activity(a.pass) == rules.NotRunning {
-			idle = append(idle, w.title())
-		}
-	}
+	idle := a.addHolders(result, slot)
 	if len(idle) > 0 {
 		see := fmt.Sprintf("%s %s not running, so see why, and mend or delete %s", phrase.Few(idle), phrase.Plural(len(idle), "is", "are"), phrase.Plural(len(idle), "it", "them"))
 		if len(idle) == len(holders) {

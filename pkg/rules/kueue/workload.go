@@ -41,9 +41,15 @@ type (
 				Name  string `json:"name"`
 				Count int32  `json:"count"`
 			} `json:"reclaimablePods"`
+			Unhealthy []identity `json:"unhealthyNodes"`
+			Stats     struct {
+				Evictions []struct {
+					Reason string `json:"reason"`
+					Count  int64  `json:"count"`
+				} `json:"evictions"`
+			} `json:"schedulingStats"`
 			RequeueState struct {
-				Count int64  `json:"count"`
-				At    string `json:"requeueAt"`
+				At string `json:"requeueAt"`
 			} `json:"requeueState"`
 		} `json:"status"`
 	}
@@ -70,6 +76,7 @@ const (
 var workloadReads = []rules.Read{{Kind: workloadKind, Everywhere: true, Templates: []string{"spec.podSets[*].template"}, Fields: []string{
 	"spec.queueName", "spec.active", priorityField, "spec.podSets[*].name", "spec.podSets[*].count", "spec.podSets[*].minCount",
 	"status.conditions", "status.clusterName", "status.nominatedClusterNames", "status.admission", reclaimableField, "status.requeueState",
+	"status.unhealthyNodes", "status.schedulingStats.evictions",
 	"status.admissionChecks[*].name", "status.admissionChecks[*].state", "status.admissionChecks[*].message", rules.AnnotationField(gatedByAnnotation),
 }}}
 
