@@ -156,10 +156,11 @@ func TestWhetherWaitingHelps(t *testing.T) {
 		cause          rules.Cause
 		helps          bool
 	}{
-		"busy":          {job(8), queues("", "", full), rules.NoQuota, true},
-		"too large":     {job(9), queues("", "", ""), rules.NoQuota, false},
-		"behind a head": {job(1), queues("", strict, full, other("w", 8, 0, tried)), rules.Queued, true},
-		"no such queue": {strings.Replace(job(1), "research", "other", 1), queues("", "", ""), rules.MissingObject, false},
+		"busy":             {job(8), queues("", "", full), rules.NoQuota, true},
+		"too large":        {job(9), queues("", "", ""), rules.NoQuota, false},
+		"held by a server": {job(8), queues("", "", "", strings.Replace(other("db", 8, 0, holding(8, "")), "batch/v1, kind: Job", "apps/v1, kind: StatefulSet", 1)), rules.NoQuota, false},
+		"behind a head":    {job(1), queues("", strict, full, other("w", 8, 0, tried)), rules.Queued, true},
+		"no such queue":    {strings.Replace(job(1), "research", "other", 1), queues("", "", ""), rules.MissingObject, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if lead := (ruletest.Case{Input: tc.input, Cluster: tc.cluster}).Run(t).Lead; lead.Cause != tc.cause || lead.WaitingHelps != tc.helps {

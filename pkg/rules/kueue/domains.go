@@ -152,6 +152,9 @@ func (a *asker) describeFailure(outcome *quota.Outcome, failed layout) string {
 	if failed.grouped[failed.failed] && failure.Room >= count {
 		return fmt.Sprintf("%s room for %s, but not for their leader as well", place, pods)
 	}
+	if failure.Room == 0 {
+		return fmt.Sprintf("%s no room for %s", place, pods)
+	}
 	return fmt.Sprintf("%s room for only %d of %s", place, failure.Room, pods)
 }
 

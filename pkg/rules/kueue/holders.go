@@ -56,6 +56,18 @@ func (w *workload) describe(pass *rules.Pass) rules.QueuedWorkload {
 	return described
 }
 
+// serves reports whether a Workload is of a kind that never ends by itself.
+func (w *workload) serves(pass *rules.Pass) bool {
+	ref, _ := cluster.OwnerOf(&w.Metadata)
+	if ref.Kind == kinds.Pod {
+		return slices.ContainsFunc(w.Spec.PodSets, func(set workloadSet) bool { return set.Template.Annotations[parentAnnotation] != "" })
+	}
+	owner := &unstructured.Unstructured{}
+	owner.SetGroupVersionKind(ref.Kind.WithVersion("v1"))
+	kind := pass.KindOf(owner)
+	return kind.GroupKind == ref.Kind && ref.Name != "" && kind.Ends == nil
+}
+
 type activityKey struct{ *workload }
 
 func (w *workload) activity(pass *rules.Pass) rules.Activity {

@@ -130,6 +130,13 @@ func (a *asker) busy(outcome *quota.Outcome) *answer {
 	result := waiting(rules.NoQuota, clause, "Wait for running Workloads to end, or "+action+".", a.reasons(outcome.Shortage)...)
 	result.Edits = edits
 	idle := a.addHolders(result, slot)
+	if len(holders) > 0 && !slices.ContainsFunc(holders, func(w *quota.Workload) bool { return !a.books.objects[w].serves(a.pass) }) {
+		result.WaitingHelps = false
+		result.Fix = "What holds the quota runs until it is deleted, so have it scaled down, ask an administrator for more quota, or " + action + "."
+	}
+	if minimum := a.demands[outcome.Shortage.Set].minimum; minimum > 0 {
+		result.Summary += " Its minimum of " + phrase.Count(minimum, "pod") + " does not fit either."
+	}
 	if len(idle) > 0 {
 		see := fmt.Sprintf("%s %s not running, so see why, and mend or delete %s", phrase.Few(idle), phrase.Plural(len(idle), "is", "are"), phrase.Plural(len(idle), "it", "them"))
 		if len(idle) == len(holders) {
