@@ -32,8 +32,8 @@ type Failure struct {
 	BadLevel string
 	// Largest is the domain of the required level with the most room. It is nil if the whole site was tried, or has no host.
 	Largest *Domain
-	// Room is for how many of the pods there is room there, and Total on the whole site.
-	Room, Total int64
+	// Room is for how many of the pods there is room there.
+	Room int64
 }
 
 // placer places one request. Levels are indexes, and the root is at -1.
@@ -279,7 +279,7 @@ func (p *placer) spread(domains []*Domain, count int64) (shares []Share) {
 }
 
 func (p *placer) failure() *Failure {
-	failure := &Failure{Room: p.room(p.root), Total: p.room(p.root)}
+	failure := &Failure{Room: p.room(p.root)}
 	if p.Required && len(p.byLevel[p.asked]) > 0 {
 		failure.Largest = slices.MinFunc(p.byLevel[p.asked], p.roomier)
 		failure.Room = p.room(failure.Largest)

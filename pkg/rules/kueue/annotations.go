@@ -30,7 +30,7 @@ func annotationFields(keys ...string) (fields []string) {
 	return fields
 }
 
-func present(annotations map[string]string, keys []string) []string {
+func among(annotations map[string]string, keys []string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		_, set := annotations[key]
 		return !set
@@ -38,7 +38,7 @@ func present(annotations map[string]string, keys []string) []string {
 }
 
 func asksForTopology(annotations map[string]string) bool {
-	return len(annotations) > 0 && len(present(annotations, topologyAnnotations)) > 0
+	return len(annotations) > 0 && len(among(annotations, topologyAnnotations)) > 0
 }
 
 func topologyRequest(d demand, count int64) topology.Request {
@@ -110,7 +110,7 @@ func checkTopologySyntax(pass *rules.Pass) (decisions []rules.Decision) {
 }
 
 func misplacedTopology(pass *rules.Pass) []rules.Decision {
-	misplaced := present(pass.Object.GetAnnotations(), topologyAnnotations)
+	misplaced := among(pass.Object.GetAnnotations(), topologyAnnotations)
 	if len(misplaced) == 0 {
 		return nil
 	}
@@ -128,7 +128,7 @@ func misplacedTopology(pass *rules.Pass) []rules.Decision {
 
 func topologyFaultsOf(template map[string]any, path string, pods int64) (decisions []rules.Decision) {
 	annotations, field := fieldpath.Strings(template, "metadata.annotations"), fieldpath.Child(path, "metadata.annotations")
-	if modes := present(annotations, topologyModes); len(modes) > 1 {
+	if modes := among(annotations, topologyModes); len(modes) > 1 {
 		decisions = append(decisions, deny(field, "The pods have the annotations "+phrase.And(modes)+", but may have only one of them.",
 			"Remove "+phrase.And(modes[1:])+".", removals(field, modes[1:]...)...))
 	}
@@ -136,7 +136,7 @@ func topologyFaultsOf(template map[string]any, path string, pods int64) (decisio
 		decisions = append(decisions, deny(fieldpath.Key(field, sliceLayers), "The annotation "+sliceLayers+" is not a JSON list of levels and sizes above 0.",
 			`Write it like [{"topology": "example.com/rack", "size": 4}].`, removals(field, sliceLayers)...))
 	}
-	given, sizeField := present(annotations, []string{sliceTopology, sliceSize}), fieldpath.Key(field, sliceSize)
+	given, sizeField := among(annotations, []string{sliceTopology, sliceSize}), fieldpath.Key(field, sliceSize)
 	size, _ := strconv.ParseInt(annotations[sliceSize], 10, 32)
 	switch {
 	case len(given) == 1:
