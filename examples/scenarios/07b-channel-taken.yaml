@@ -86,7 +86,8 @@ items:
 - apiVersion: resource.k8s.io/v1
   kind: DeviceClass
   metadata: {name: compute-domain-default-channel.nvidia.com}
-  spec: {}
+  spec:
+    selectors: [{cel: {expression: "device.attributes['compute-domain.nvidia.com'].type == 'channel'"}}]
 - apiVersion: resource.k8s.io/v1
   kind: ResourceSlice
   metadata: {name: h100-1-compute-domain}
@@ -94,4 +95,6 @@ items:
     driver: compute-domain.nvidia.com
     nodeName: h100-1
     pool: {name: h100-1, generation: 1, resourceSliceCount: 1}
-    devices: [{name: channel-0}, {name: daemon-0}]
+    devices:
+    - {name: channel-0, attributes: {type: {string: channel}}}
+    - {name: daemon-0, attributes: {type: {string: daemon}}}

@@ -58,7 +58,7 @@ func (o *checkOptions) run(ctx context.Context, args []string) error {
 		return err
 	}
 	j.requireObjects(&o.files)
-	j.listSkipped = o.all
+	j.showAll = o.all
 	lowest := rules.Outcome(o.failOn.value)
 	printer := o.printer(j, lowest)
 	var failed error

@@ -69,7 +69,7 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	j.listSkipped = o.all
+	j.showAll = o.all
 	if len(j.objects)+len(j.faults) == 0 {
 		j.notes = append(j.notes, "The input holds no object.")
 	}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli/render"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -22,6 +24,8 @@ type explainOptions struct {
 	selection selectionFlags
 	format    *choice
 	all       bool
+	// poolLabel names the pools of nodes in place of the usual labels.
+	poolLabel string
 }
 
 func (a *app) newExplainCommand() *cobra.Command {
@@ -42,6 +46,9 @@ Exit code: 0 answered, 2 error.`,
   # All pods that need a look, grouped by root cause
   kubectl gpupolicy explain pods -A --snapshot examples/scenarios/01-cache-without-gpus.yaml
 
+  # Where the GPUs are, and who holds them
+  kubectl gpupolicy explain nodes --snapshot examples/fleet.yaml
+
   # Where Kueue's quota is, who borrows it, and what waits
   kubectl gpupolicy explain clusterqueues --snapshot examples/scenarios/16b-evicted-by-preemption.yaml`,
 		DisableFlagsInUseLine: true,
@@ -53,6 +60,7 @@ Exit code: 0 answered, 2 error.`,
 	a.judging.addTo(cmd)
 	o.format = addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	cmd.Flags().BoolVar(&o.all, "all", false, allUsage)
+	cmd.Flags().StringVar(&o.poolLabel, "by", "", "For nodes: the label whose values are the pools.")
 	return cmd
 }
 
@@ -61,13 +69,15 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 	case o.files.given() && (len(args) > 0 || o.selection.given()):
 		return errors.New("give either files or stored objects, not both; for several files, repeat -f")
 	case !o.files.given() && len(args) == 0:
-		return errors.New("say what to explain: pod NAME, TYPE/NAME, pods -A, -f FILE or -k DIR")
+		return errors.New("say what to explain: pod NAME, TYPE/NAME, pods -A, nodes, -f FILE or -k DIR")
+	case o.files.given() && o.poolLabel != "":
+		return errByWithoutNodes
 	}
 	j, err := o.start(ctx, &o.files, false)
 	if err != nil {
 		return err
 	}
-	j.listSkipped = o.all
+	j.showAll = o.all
 	var printer render.Printer = j.newPrinter(o.format.value, render.TextOptions{All: o.all})
 	results := j.engine.Results()
 	if o.files.given() {
@@ -76,6 +86,13 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		all, err := j.resolve(args, o.selection)
 		if err != nil {
 			return err
+		}
+		onlyNodes := !slices.ContainsFunc(all, func(want wanted) bool { return want.kind != kinds.Node })
+		if o.poolLabel != "" && !onlyNodes {
+			return errByWithoutNodes
+		}
+		if onlyNodes && all[0].name == "" && o.format.value == formatText {
+			printer = render.NewFleet(j.out, j.stdout, o.all)
 		}
 		if len(all) == 1 && all[0] == (wanted{kind: kinds.Pod}) && o.format.value == formatText {
 			return j.triage(o.selection, o.all)
@@ -89,10 +106,18 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		}
 		results = j.explainEach(objects)
 	}
-	if err := j.print(printer, results, nil); err != nil {
+	if err := j.print(printer, results, o.choosePool); err != nil {
 		return err
 	}
 	return j.finish(printer, j.ending())
+}
+
+var errByWithoutNodes = errors.New("--by goes only with nodes")
+
+func (o *explainOptions) choosePool(result *rules.Result) {
+	if o.poolLabel != "" && result.Node != nil {
+		result.Node.Pool = fieldpath.String(result.Object, rules.LabelField(o.poolLabel))
+	}
 }
 
 func (j *job) explainEach(objects []*unstructured.Unstructured) iter.Seq[*rules.Result] {

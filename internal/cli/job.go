@@ -32,8 +32,8 @@ type job struct {
 	engine  *explain.Engine
 	mask    *mask.Mask
 	out     *bufio.Writer
-	// listSkipped asks for each file that a walk skipped, and not only their number.
-	listSkipped bool
+	// showAll asks for each file that a walk skipped, and for the notes that change no answer.
+	showAll bool
 }
 
 // start reads the files, if any are given, and makes the engine.
@@ -102,7 +102,7 @@ func (j *job) prefetch(subjects int, subjectKinds ...schema.GroupKind) {
 		j.live.ExpectMany()
 	}
 	j.live.Prefetch(cluster.Query{Kind: kinds.Deployment}, cluster.Query{Kind: kinds.MutatingWebhooks}, cluster.Query{Kind: kinds.ValidatingWebhooks})
-	if slices.ContainsFunc(subjectKinds, explain.DescribesPods) {
+	if slices.ContainsFunc(subjectKinds, explain.DescribesPods) || slices.Contains(subjectKinds, kinds.Node) {
 		j.live.PrefetchFleet()
 	}
 }
@@ -150,13 +150,16 @@ func (j *job) finish(printer render.Printer, ending render.Ending) error {
 	}
 	// The text of check has its own account of a walk.
 	if _, counts := printer.(*render.Findings); !counts {
-		ending.Notes = append(ending.Notes, render.SkippedNotes(ending.Walked, j.listSkipped)...)
+		ending.Notes = append(ending.Notes, render.SkippedNotes(ending.Walked, j.showAll)...)
 	}
 	if err := printer.Close(ending); err != nil {
 		return err
 	}
 	if err := j.out.Flush(); err != nil {
 		return err
+	}
+	if !j.showAll {
+		ending.Notes = slices.DeleteFunc(ending.Notes, j.engine.IsAside)
 	}
 	render.Remarks(j.ErrOut, j.stderr, ending)
 	if len(ending.Errors) > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
 )
 
 // Options say what an Engine knows. The zero value judges the inputs alone.
@@ -59,6 +60,8 @@ type Engine struct {
 	// lastSharers are the evaluations of the input at hand that have shares.
 	lastSharers []sharer
 	notes       []note
+	// pertinent tells of each assumption whether some answer could turn on it.
+	pertinent map[string]bool
 }
 
 type input struct {
@@ -112,6 +115,7 @@ func newEngine(options Options, systems []rules.System, keys map[string]bool) *E
 		options:         options,
 		systems:         systems,
 		keys:            keys,
+		pertinent:       map[string]bool{},
 		plans:           map[schema.GroupKind]*plan{},
 		releases:        map[*rules.Component]rules.Release{},
 		detectionMisses: map[*rules.Component][]cluster.Miss{},
@@ -190,15 +194,14 @@ func (e *Engine) Resubmit(stored *unstructured.Unstructured) *rules.Result {
 	return run.evaluate(pass)
 }
 
-// Settled reports whether a pod runs or has finished, and has none of the labels by which the
+// Settled reports whether a pod runs well or has finished, and has none of the labels by which the
 // modelled systems act. A triage of a whole cluster need not evaluate such a pod.
 func (e *Engine) Settled(pod *corev1.Pod) bool {
 	if pod.Status.Phase == corev1.PodSucceeded {
 		return true
 	}
-	unready := func(container corev1.ContainerStatus) bool { return container.State.Waiting != nil }
 	claim := func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil }
-	if pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.ContainerStatuses, unready) || slices.ContainsFunc(pod.Spec.Volumes, claim) {
+	if !placement.RunsWell(pod) || slices.ContainsFunc(pod.Spec.Volumes, claim) {
 		return false
 	}
 	for key := range pod.Labels {
@@ -236,6 +239,12 @@ func (e *Engine) Notes() []string {
 		texts = append(texts, unreadNote(unread))
 	}
 	return texts
+}
+
+// IsAside reports whether a note could change none of the answers so far.
+func (e *Engine) IsAside(note string) bool {
+	pertinent, assumed := e.pertinent[note]
+	return assumed && !pertinent
 }
 
 func (e *Engine) noted(topic string) bool {

@@ -22,7 +22,25 @@ func (r *run) Assume(sentence string) {
 		*held = append(*held, sentence)
 		return
 	}
-	r.engine.note(sentence, sentence)
+	r.assumed = append(r.assumed, assumption{sentence, r.running.by})
+}
+
+// assumption is a note, with the component whose rule has made it.
+type assumption struct{ sentence, by string }
+
+// stateAssumptions makes notes of what the run took for granted. Once a stored object is known to be held up,
+// only what the deciding component assumes can change the answer, and only where that can end by itself.
+func (r *run) stateAssumptions(result *rules.Result) {
+	lead := result.Lead
+	heldUp := result.Operation == rules.Stored && lead != nil && lead.Outcome == rules.Block
+	for _, each := range r.assumed {
+		r.engine.note(each.sentence, each.sentence)
+		if !heldUp || (each.by == lead.By && (lead.WaitingHelps || lead.By == "")) {
+			r.engine.pertinent[each.sentence] = true
+		} else if !r.engine.pertinent[each.sentence] {
+			r.engine.pertinent[each.sentence] = false
+		}
+	}
 }
 
 // holdAssumptions returns what work assumes, and keeps it out of the report.

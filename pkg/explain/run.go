@@ -30,8 +30,11 @@ type run struct {
 	// missed are the failed lookups that no decision has named yet, and named those that one has.
 	missed, named []cluster.Miss
 	// running is the rule that is running.
-	running *rules.Rule
+	running step
+	assumed []assumption
 	shares  []share
+	// trail are the objects that wait for this run's subject, the one that was asked about first.
+	trail []cluster.Ref
 }
 
 func (e *Engine) newRun(file *manifest.Object) *run {
@@ -53,12 +56,14 @@ func (r *run) evaluate(root *rules.Pass) *rules.Result {
 	r.reportMisses(root)
 	settleCauses(root.Result)
 	for _, pass := range r.passes {
+		r.follow(pass)
 		r.applyPolicy(pass)
 		aimEdits(pass)
 		r.locate(pass)
 		summarize(pass.Result)
 	}
 	r.lookBehind(root)
+	r.stateAssumptions(root.Result)
 	r.engine.keepShares(r, root.Result)
 	return root.Result
 }
@@ -162,7 +167,7 @@ func verdict(pass *rules.Pass) rules.Verdict {
 // apply runs one rule and records its decisions. It reports whether the rule itself denied or could not tell.
 func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
 	var decisions []rules.Decision
-	r.running = step.Rule
+	r.running = step
 	misses := pass.Cluster.Watch(func() { decisions = guarded(step.Rule, pass) })
 	// A rule that answers unknown has said what it lacks.
 	if slices.ContainsFunc(decisions, func(d rules.Decision) bool { return d.Outcome == rules.Unknown }) {

@@ -84,14 +84,23 @@ func breaksTie(strength int, later, earlier *rules.Decision, sameObject bool) bo
 	case claimLeads:
 		return sameObject
 	case claimBlock:
-		return causes[later.Cause].rank > causes[earlier.Cause].rank
+		return cmp.Or(causes[later.Cause].rank-causes[earlier.Cause].rank, len(later.Chain)-len(earlier.Chain)) > 0
 	case claimChange:
 		return earlier.Headline == "" && later.Headline != ""
 	}
 	return false
 }
 
+// headline lets the root cause lead, where a decision waits for another object.
 func headline(holder *rules.Result, decision *rules.Decision) string {
+	root := decision.Root()
+	if root == nil || decision.Outcome == rules.Deny {
+		return ownHeadline(holder, decision)
+	}
+	return decision.Waits.Opening + " " + root.Subject.String() + " " + root.Fact
+}
+
+func ownHeadline(holder *rules.Result, decision *rules.Decision) string {
 	switch {
 	case decision.Headline != "":
 		return decision.Headline

@@ -16,6 +16,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove/nvlink"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kueue"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/node"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/placement"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/policy"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/status"
@@ -36,6 +37,7 @@ func modelled() []rules.System {
 		admission.System(),
 		placement.System(),
 		status.System(),
+		node.System(),
 		grove.System(),
 		nvlink.System(),
 		clusterapi.System(),

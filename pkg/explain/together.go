@@ -28,7 +28,7 @@ type sharer struct {
 
 func (r *run) Share(value any) {
 	if r.file != nil && len(r.engine.inputs) > 1 {
-		r.shares = append(r.shares, share{r.running, value})
+		r.shares = append(r.shares, share{r.running.Rule, value})
 	}
 }
 
@@ -86,11 +86,13 @@ func (e *Engine) judgeTogether(sharers []sharer) {
 		if len(byRule[rule]) < 2 {
 			continue
 		}
-		pass := e.newRun(nil).newPass(rules.Create, &unstructured.Unstructured{})
+		r := e.newRun(nil)
+		pass := r.newPass(rules.Create, &unstructured.Unstructured{})
 		for _, joint := range rule.Together(pass, byRule[rule]) {
 			joint.Rule = cmp.Or(joint.Rule, rule.ID)
 			e.addJoint(joint, files[joint.Result])
 		}
+		r.stateAssumptions(pass.Result)
 	}
 }
 

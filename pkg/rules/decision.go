@@ -61,11 +61,17 @@ type Decision struct {
 	Summary string     `json:"summary"`
 	Fix     string     `json:"fix,omitempty"`
 	Because []Evidence `json:"because,omitempty"`
+	// Chain is what the engine found when it followed Waits. Its last link is the root cause, which Fix then mends.
+	Chain []Link `json:"chain,omitempty"`
 
 	// Headline words the decision as a result's first line. It follows the subject's name and
 	// has no full stop: "is Pending: no node has 8 free GPUs". Without one, the first sentence
 	// of Summary serves. A warning or a note reaches the first line only through a Headline.
 	Headline string `json:"-"`
+	// Gist is the Headline without what only one pod has, such as its node, so that triage can group alike pods. A chain quotes it.
+	Gist string `json:"-"`
+	// Waits names the objects whose own faults may be the cause.
+	Waits *Wait `json:"-"`
 	// Leads marks the root cause, which takes the first line from all but a denial.
 	// Of several, the latest wins.
 	Leads bool `json:"-"`
@@ -100,7 +106,12 @@ type Evidence struct {
 
 // Fact returns evidence about an object.
 func Fact(ref cluster.Ref, fact string) Evidence {
-	return Evidence{Subject: Subject{Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}, Fact: fact}
+	return Evidence{Subject: SubjectAt(ref), Fact: fact}
+}
+
+// SubjectAt names the object of a reference.
+func SubjectAt(ref cluster.Ref) Subject {
+	return Subject{Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}
 }
 
 // Subject names an object in a report.

@@ -4,11 +4,13 @@ package rules
 type Placement struct {
 	// Feasible are the nodes that pass the scheduler's filters, by name.
 	Feasible []string `json:"feasible"`
+	// Named words Feasible, with pools for many nodes. It is empty for a pod that has a node.
+	Named string `json:"-"`
 	// Nodes is the number of nodes in view.
 	Nodes int `json:"nodes"`
-	// Funnel has a step for each constraint that rules a node out.
+	// Funnel has a step for each constraint that rules out a node which the steps before it have left.
 	Funnel []FunnelStep `json:"funnel,omitempty"`
-	// Rejected are the other nodes, grouped by what they fail. The nearest miss is first.
+	// Rejected are the other nodes, grouped by what they fail. First come those that the pod selects, the nearest miss first.
 	Rejected []RejectedNodes `json:"rejected,omitempty"`
 	// Like names the alike pod of the same workload that has the funnel and the rejected nodes of this one.
 	Like string `json:"like,omitempty"`
@@ -36,6 +38,8 @@ type FunnelStep struct {
 // RejectedNodes are nodes that fail for the same reasons.
 type RejectedNodes struct {
 	Nodes []string `json:"nodes"`
+	// Named words them, with pools for many nodes.
+	Named string `json:"-"`
 	// Reasons each follow the name of one node: "is cordoned".
 	Reasons []string `json:"reasons"`
 }

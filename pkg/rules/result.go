@@ -42,6 +42,7 @@ type Result struct {
 	Additions []Addition     `json:"additions,omitempty"`
 	Queue     *QueueState    `json:"queue,omitempty"`
 	Quota     *QuotaReport   `json:"quota,omitempty"`
+	Node      *NodeReport    `json:"node,omitempty"`
 	Placement *Placement     `json:"placement,omitempty"`
 	Capacity  *Capacity      `json:"capacity,omitempty"`
 	Server    *ServerAnswer  `json:"server,omitempty"`
@@ -49,6 +50,8 @@ type Result struct {
 
 	// Before is the object before the modelled systems changed it; nil if one of them makes it.
 	Before map[string]any `json:"-"`
+	// Stake is set for a stored pod that was asked about.
+	Stake *Stake `json:"-"`
 	// Lead is the decision that Summary is made of, if any. It may belong to a derived object.
 	Lead *Decision `json:"-"`
 }

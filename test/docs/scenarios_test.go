@@ -50,6 +50,36 @@ func fixOf(s scenario.Scenario, fixes []string) (string, bool) {
 	return fixes[i], true
 }
 
+const (
+	screenLines = 40
+	// longestFirstLine leaves room for long names beyond the 120 characters that a first line aims at.
+	longestFirstLine = 160
+)
+
+func saidTwice(out string) string {
+	for _, sentence := range regexp.MustCompile(`[A-Z](?:[^.\n]|\.\S){30,}\.`).FindAllString(out, -1) {
+		if strings.Count(strings.ToLower(out), strings.ToLower(sentence)) > 1 {
+			return sentence
+		}
+	}
+	return ""
+}
+
+func TestGoldenText(t *testing.T) {
+	for name, command := range map[string]string{
+		"nodes":    "explain nodes --snapshot examples/fleet.yaml",
+		"nodes-by": "explain nodes --by nvidia.com/gpu.product --snapshot examples/fleet.yaml",
+		"node":     "explain node l4-2 --snapshot examples/fleet.yaml",
+		"triage":   "explain pods -A --snapshot examples/fleet.yaml",
+		"chain":    "explain pod train -n ml --snapshot examples/scenarios/19-mount-waits-for-fuse-pod.yaml",
+		"grouped":  "explain pods -A --snapshot examples/scenarios/19-mount-waits-for-fuse-pod.yaml",
+	} {
+		t.Run(name, func(t *testing.T) {
+			keepCurrent(t, "test/docs/testdata/"+name+".golden", runOn(t, render.Terminal{Width: 80}, strings.Fields(command)...))
+		})
+	}
+}
+
 func TestScenarios(t *testing.T) {
 	for _, s := range scenarios(t) {
 		t.Run(filepath.Base(s.File), func(t *testing.T) {
@@ -65,8 +95,14 @@ func TestScenarios(t *testing.T) {
 					t.Errorf("too wide for 80 columns: %s", line)
 				}
 			}
-			if wide := runOn(t, render.Terminal{Width: pageWidth}, asking(s, s.File)...); strings.Count(wide, "\n") > 39 {
-				t.Errorf("more than one screen:\n%s", wide)
+			if strings.Count(narrow, "\n") > screenLines {
+				t.Errorf("more than one screen:\n%s", narrow)
+			}
+			if ansi.StringWidth(firstLine) > longestFirstLine {
+				t.Errorf("the first line is too long: %s", firstLine)
+			}
+			if twice := saidTwice(out); twice != "" {
+				t.Errorf("%q is said twice:\n%s", twice, out)
 			}
 
 			trimmed := filepath.Join(t.TempDir(), "snapshot.json")

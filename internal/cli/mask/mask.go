@@ -141,10 +141,20 @@ func eachText(root *rules.Result, change func(string) string) {
 		for i := range result.Decisions {
 			decision := &result.Decisions[i]
 			decision.Summary, decision.Headline, decision.Fix = change(decision.Summary), change(decision.Headline), change(decision.Fix)
-			decision.Because = slices.Clone(decision.Because)
-			for j := range decision.Because {
-				decision.Because[j].Fact = change(decision.Because[j].Fact)
+			decision.Because = eachFact(decision.Because, change)
+			decision.Gist, decision.Chain = change(decision.Gist), slices.Clone(decision.Chain)
+			for j := range decision.Chain {
+				link := &decision.Chain[j]
+				link.Fact, link.Summary, link.Because = change(link.Fact), change(link.Summary), eachFact(link.Because, change)
 			}
 		}
 	}
+}
+
+func eachFact(shared []rules.Evidence, change func(string) string) []rules.Evidence {
+	changed := slices.Clone(shared)
+	for i := range changed {
+		changed[i].Fact = change(changed[i].Fact)
+	}
+	return changed
 }

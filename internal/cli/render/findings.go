@@ -67,6 +67,9 @@ func (f finding) message() string {
 	if f.about != "" {
 		text = f.about + ": " + text
 	}
+	if root := f.Root(); root != nil {
+		text += fmt.Sprintf(" %s %s.", root.Subject, root.Fact)
+	}
 	if f.Fix != "" {
 		text = strings.TrimSuffix(text, ".") + ". Fix: " + f.Fix
 	}
@@ -157,7 +160,8 @@ func (p *Findings) finding(f finding, alike []finding) {
 	marker := p.marker(f.Outcome)
 	p.line(0, span{p.bold, f.source.String() + ": "}, span{marker.style, string(f.Outcome)}, span{p.bold, " " + f.Rule}, span{p.plain, ": " + f.about})
 	p.quote(f.Line, f.Quote)
-	p.reasons(f.Decision)
+	rest, _ := newSaid("").rest(f.Decision)
+	p.reasons(rest)
 	if len(alike) > 0 {
 		var places []string
 		for _, other := range alike {

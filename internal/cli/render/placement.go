@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -41,10 +42,10 @@ func (p *page) placement(result *rules.Result, all bool) {
 	p.blank()
 	if !stuck || len(placement.Rejected) == 0 {
 		fits := fmt.Sprintf("%d of %s", len(placement.Feasible), phrase.Count(placement.Nodes, "node"))
-		p.labelled("Fits", 0, strings.TrimSuffix(fits+": "+names(placement.Feasible), ": "))
+		p.labelled("Fits", 0, strings.TrimSuffix(fits+": "+named(placement.Feasible, placement.Named, all), ": "))
 	}
 	if all || stuck {
-		p.rejected(placement.Rejected, names, all)
+		p.rejected(placement.Rejected, all)
 	}
 	p.nodeChange(placement.SinceWritten, "the pod as written", names)
 	p.nodeChange(placement.SinceStored, "the stored version", names)
@@ -64,7 +65,15 @@ func (p *page) nodeChange(change *rules.NodeChange, against string, names func([
 	}
 }
 
-func (p *page) rejected(groups []rules.RejectedNodes, names func([]string) string, all bool) {
+// named lets the words for some nodes stand in for their names, unless all are asked for.
+func named(nodes []string, words string, all bool) string {
+	if all {
+		return phrase.And(nodes)
+	}
+	return cmp.Or(words, phrase.Few(nodes))
+}
+
+func (p *page) rejected(groups []rules.RejectedNodes, all bool) {
 	for i, group := range groups {
 		if i == mostGroupsShown && len(groups) > i+1 && !all {
 			rest := 0
@@ -78,7 +87,7 @@ func (p *page) rejected(groups []rules.RejectedNodes, names func([]string) strin
 		if len(reasons) > mostReasonsShown+1 && !all {
 			reasons = append(reasons[:mostReasonsShown:mostReasonsShown], fmt.Sprintf("fails %d more", len(reasons)-mostReasonsShown))
 		}
-		p.labelled("Not on", i, names(group.Nodes)+phrase.Plural(len(group.Nodes), ": it ", ": each ")+strings.Join(reasons, "; "))
+		p.labelled("Not on", i, named(group.Nodes, group.Named, all)+phrase.Plural(len(group.Nodes), ": it ", ": each ")+strings.Join(reasons, "; "))
 	}
 }
 
@@ -124,24 +133,12 @@ func (p *page) funnel(placement *rules.Placement, all bool) {
 	}
 }
 
-// folded keeps a long funnel's first steps and the one that decides, and sums up the others.
+// folded keeps a long funnel's first steps and its last, and sums up the others.
 func folded(steps []rules.FunnelStep) []rules.FunnelStep {
 	if len(steps) <= mostStepsShown+1 {
 		return steps
 	}
-	last := len(steps) - 1
-	for last > 1 && steps[last-1].Left == steps[last].Left {
-		last--
-	}
-	shown := min(last, mostStepsShown-2)
-	kept := append([]rules.FunnelStep{}, steps[:shown]...)
-	others := func(n, left int) {
-		if n > 0 {
-			kept = append(kept, rules.FunnelStep{Constraint: fmt.Sprintf("%d more, which --all shows", n), Left: left})
-		}
-	}
-	others(last-shown, steps[last-1].Left)
-	kept = append(kept, steps[last])
-	others(len(steps)-1-last, steps[last].Left)
-	return kept
+	last, shown := len(steps)-1, mostStepsShown-2
+	others := rules.FunnelStep{Constraint: fmt.Sprintf("%d more, which --all shows", last-shown), Left: steps[last-1].Left}
+	return append(steps[:shown:shown], others, steps[last])
 }

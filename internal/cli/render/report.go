@@ -1,11 +1,13 @@
 package render
 
 import (
+	"cmp"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/explain"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -92,14 +94,37 @@ func (p *page) decision(result *rules.Result, decision rules.Decision) {
 }
 
 func (p *page) reasons(decision rules.Decision) {
-	p.paragraph(4, span{}, p.plain, decision.Summary)
-	for _, evidence := range decision.Because {
-		p.paragraph(4, span{p.faint, "- "}, p.plain, strings.TrimSpace(evidence.Subject.String()+" "+evidence.Fact))
+	if decision.Summary != "" {
+		p.paragraph(4, span{}, p.plain, decision.Summary)
 	}
+	p.evidence(4, decision.Because)
+	p.chain(decision.Chain)
 	if decision.Outcome == rules.Deny && decision.Field != "" && !strings.Contains(decision.Summary, decision.Field) {
 		p.paragraph(4, span{p.bold, "Field: "}, p.plain, decision.Field)
 	}
 	if decision.Fix != "" {
 		p.paragraph(4, span{p.bold, "Fix: "}, p.plain, decision.Fix)
+	}
+}
+
+func (p *page) evidence(indent int, all []rules.Evidence) {
+	for _, evidence := range all {
+		p.paragraph(indent, span{p.faint, "- "}, p.plain, wordEvidence(evidence))
+	}
+}
+
+// chain draws the objects that wait for each other, down to the root cause. Only that has its details shown.
+func (p *page) chain(links []rules.Link) {
+	for depth, link := range links {
+		indent, name := 4+2*depth, link.Subject.String()
+		if len(link.Alike) > 0 {
+			name += ", like " + phrase.Few(link.Alike) + ","
+		}
+		if depth < len(links)-1 {
+			p.paragraph(indent, span{p.accent, "└ "}, p.plain, name+" "+cmp.Or(link.Fact, "waits too")+".")
+			continue
+		}
+		p.paragraph(indent, span{p.accent, "└ "}, p.plain, strings.TrimSpace(name+" "+cmp.Or(link.Fact, "is the root cause")+". "+link.Summary))
+		p.evidence(indent+2, link.Because)
 	}
 }

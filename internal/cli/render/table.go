@@ -43,3 +43,15 @@ func (p *page) columns(heading []column, rows [][]string) {
 		look = p.plain
 	}
 }
+
+// tableWidth is the number of columns that a table takes on a terminal.
+func tableWidth(heading []column, rows [][]string) (total int) {
+	for i, each := range heading {
+		widest := len(each.title)
+		for _, row := range rows {
+			widest = max(widest, ansi.StringWidth(Clean(row[i])))
+		}
+		total += 2 + widest
+	}
+	return total
+}

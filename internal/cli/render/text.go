@@ -1,8 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,6 +27,8 @@ type Text struct {
 	options TextOptions
 	// spaced is set when the last result had more than its first line.
 	spaced, started bool
+	// withoutRules are the results that wait to be counted.
+	withoutRules []*rules.Result
 }
 
 // NewText returns the printer for people.
@@ -33,10 +37,35 @@ func NewText(out io.Writer, terminal Terminal, options TextOptions) *Text {
 }
 
 // Close implements Printer.
-func (t *Text) Close(Ending) error { return nil }
+func (t *Text) Close(Ending) error {
+	if len(t.withoutRules) == 1 {
+		return t.print(t.withoutRules[0])
+	}
+	var kinds []string
+	for _, result := range t.withoutRules {
+		kinds = append(kinds, result.Subject.Kind)
+	}
+	if len(kinds) == 0 {
+		return nil
+	}
+	if t.spaced {
+		t.blank()
+	}
+	slices.Sort(kinds)
+	t.paragraph(0, span{}, t.plain, fmt.Sprintf("No rule applies to %d objects, which --all lists: %s.", len(kinds), phrase.Few(slices.Compact(slices.Clone(kinds)))))
+	return nil
+}
 
 // Print implements Printer.
 func (t *Text) Print(result *rules.Result) error {
+	if len(result.Checked)+len(result.Decisions)+len(result.Derived) == 0 && result.Server == nil && !t.options.All {
+		t.withoutRules = append(t.withoutRules, &rules.Result{Subject: result.Subject, Summary: result.Summary})
+		return nil
+	}
+	return t.print(result)
+}
+
+func (t *Text) print(result *rules.Result) error {
 	sections := t.sections(result)
 	if t.started && (t.spaced || len(sections) > 0) {
 		t.blank()
@@ -57,19 +86,18 @@ type section struct {
 	*rules.Result
 	decisions []rules.Decision
 	changed   bool
+	// placement is nil if an earlier section has drawn the same.
+	placement *rules.Placement
 	// alike names the siblings that this one stands for.
 	alike []string
 }
 
 func (t *Text) sections(root *rules.Result) (sections []*section) {
 	type likeness struct{ kind, template, cause string }
-	type said struct {
-		rule, summary string
-		line          int
-	}
-	firstLike, seen := map[likeness]*section{}, map[said]bool{}
+	firstLike, told := map[likeness]*section{}, newSaid(root.Summary)
+	var drawn []*rules.Placement
 	for result := range root.All() {
-		if !t.options.All && healthy(result) {
+		if !t.options.All && (healthy(result) || isImagined(root, result)) {
 			continue
 		}
 		like := likeness{result.Subject.Kind, result.Template, causeOf(result)}
@@ -79,20 +107,65 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 		}
 		// Who asks about a stored object asks why it waits, not what its pods would look like.
 		showsChanges := root.Operation != rules.Stored || t.options.All
-		s := &section{Result: result, changed: showsChanges && Changed(result)}
-		for _, decision := range bySeverity(result.Decisions) {
-			if decision.Outcome == rules.Changed && !showsChanges {
+		s := &section{Result: result, changed: showsChanges && Changed(result), placement: result.Placement}
+		for i, decision := range leadFirst(root, result.Decisions) {
+			if (decision.Outcome == rules.Changed && !showsChanges) || (!t.options.All && isAside(root, decision)) {
 				continue
 			}
-			if key := (said{decision.Rule, decision.Summary, decision.Line}); !seen[key] && !repeatsFirstLine(root, decision) {
-				seen[key], s.decisions = true, append(s.decisions, decision)
+			rest, adds := told.rest(decision)
+			// A finding keeps its place, with its rule and line, although the first line has said it all.
+			if adds || (i == 0 && decision.Outcome.IsFinding() && !slices.ContainsFunc(sections, hasDecisions)) {
+				s.decisions = append(s.decisions, rest)
 			}
 		}
-		if len(s.decisions) > 0 || s.changed || result.Placement != nil || showsCapacity(result) {
+		alike := func(other *rules.Placement) bool { return samePicture(other, s.placement) }
+		if s.placement != nil && !t.options.All && slices.ContainsFunc(drawn, alike) {
+			s.placement = nil
+		} else if s.placement != nil {
+			drawn = append(drawn, s.placement)
+		}
+		switch {
+		case len(s.decisions) > 0 || s.changed || s.placement != nil || showsCapacity(result) || result.Node != nil:
 			firstLike[like], sections = s, append(sections, s)
+		case result.Placement != nil && len(sections) > 0:
+			last := sections[len(sections)-1]
+			last.alike = append(last.alike, result.Subject.Name)
 		}
 	}
 	return sections
+}
+
+func hasDecisions(s *section) bool { return len(s.decisions) > 0 }
+
+// isImagined reports whether a result is of what a stored object that is held up might make later, and has no finding.
+func isImagined(root, result *rules.Result) bool {
+	heldUp := root.Operation == rules.Stored && root.Lead != nil && root.Lead.Outcome == rules.Block
+	return heldUp && result.Operation != rules.Stored && !hasFinding(result)
+}
+
+// leadFirst puts the decision that gave the first line before the others of its severity.
+func leadFirst(root *rules.Result, decisions []rules.Decision) []rules.Decision {
+	isLead := func(d rules.Decision) bool {
+		return root.Lead != nil && d.Rule == root.Lead.Rule && d.Summary == root.Lead.Summary
+	}
+	if i := slices.IndexFunc(decisions, isLead); i > 0 {
+		decisions = slices.Concat(decisions[i:i+1], decisions[:i], decisions[i+1:])
+	}
+	return bySeverity(decisions)
+}
+
+// isAside reports whether a note has no bearing on an answer that is about something else.
+func isAside(root *rules.Result, decision rules.Decision) bool {
+	if decision.Outcome != rules.Note || decision.Cause != rules.NoCause || root.Lead == nil {
+		return false
+	}
+	// A note with a headline is an answer that a finding has taken the place of.
+	return root.Lead.Outcome == rules.Block || (root.Lead.Outcome.IsFinding() && decision.Headline != "")
+}
+
+func samePicture(a, b *rules.Placement) bool {
+	return slices.Equal(a.Feasible, b.Feasible) && (b.Like != "" || slices.Equal(a.Funnel, b.Funnel)) &&
+		reflect.DeepEqual([]*rules.NodeChange{a.SinceWritten, a.SinceStored}, []*rules.NodeChange{b.SinceWritten, b.SinceStored})
 }
 
 // causeOf is equal for siblings of which one is enough to show.
@@ -102,7 +175,7 @@ func causeOf(result *rules.Result) string {
 		if decision.Outcome.IsFinding() {
 			cause.WriteString(decision.Rule + " " + string(decision.Outcome) + " ")
 			if result.Operation == rules.Stored {
-				cause.WriteString(strings.ReplaceAll(decision.Summary, result.Subject.Name, ""))
+				cause.WriteString(cmp.Or(decision.Gist, strings.ReplaceAll(decision.Summary, result.Subject.Name, "")))
 			}
 		}
 	}
@@ -120,11 +193,6 @@ func healthy(result *rules.Result) bool {
 
 func hasFinding(result *rules.Result) bool {
 	return slices.ContainsFunc(result.Decisions, func(d rules.Decision) bool { return d.Outcome.IsFinding() })
-}
-
-func repeatsFirstLine(root *rules.Result, decision rules.Decision) bool {
-	return decision.Outcome == rules.Note && root.Lead != nil && root.Lead.Summary == decision.Summary &&
-		decision.Fix == "" && len(decision.Because) == 0 && !strings.Contains(decision.Summary, ". ")
 }
 
 func bySeverity(decisions []rules.Decision) []rules.Decision {
@@ -148,10 +216,13 @@ func (t *Text) section(root *rules.Result, s *section, titled bool) error {
 		}
 	}
 	t.formula(s.Result)
+	if s.Node != nil {
+		t.node(s.Node)
+	}
 	if showsCapacity(s.Result) {
 		t.capacity(s.Capacity)
 	}
-	if s.Placement != nil {
+	if s.placement != nil {
 		t.placement(s.Result, t.options.All)
 	}
 	for i, decision := range s.decisions {

@@ -34,6 +34,9 @@ type Device struct {
 // Driver is the name of the driver that publishes it.
 func (d *Device) Driver() string { return d.slice.Spec.Driver }
 
+// Local reports whether it is in the reach of one node only.
+func (d *Device) Local() bool { return d.slice.Spec.NodeName != nil || d.NodeName != nil }
+
 func (d *Device) id() structured.DeviceID {
 	return structured.MakeDeviceID(d.Driver(), d.slice.Spec.Pool.Name, d.Name)
 }

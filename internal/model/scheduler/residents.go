@@ -27,6 +27,8 @@ type Resident struct {
 	Priority int32
 	// New is set for a pod that Add has put there.
 	Terminating, New bool
+	// Restarts says that its containers start again whenever they end, and Stalled that some of them wait to start.
+	Restarts, Stalled bool
 
 	present bool
 	// started is in seconds. A pod that has not started counts as the youngest.
@@ -151,6 +153,9 @@ func (s *State) describe(pod *corev1.Pod) *Resident {
 		Priority: scheduling.PodPriority(pod), Terminating: pod.DeletionTimestamp != nil,
 		started: math.MaxInt64, cohort: peers, ports: hostPorts(pod),
 	}
+	resident.Restarts = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	resident.Stalled = pod.Status.Phase == corev1.PodPending ||
+		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Waiting != nil })
 	if pod.Status.StartTime != nil {
 		resident.started = pod.Status.StartTime.Unix()
 	}

@@ -47,7 +47,7 @@ func (s *storedPod) findEscape() bool {
 		decision.Fix, edits = s.closeTerms(own)
 		decision.Fix += s.tried(edits)
 	}
-	decision.Headline = fmt.Sprintf("%s without %s, which it requires: %s, and the node matches term %d", s.state(), describeAll(missed), why, through+1)
+	decision.Headline = fmt.Sprintf("%s without %s: %s, and the node matches term %d", s.state(), describeAll(missed), why, through+1)
 	decision.Summary = fmt.Sprintf("The pod escaped its requirement of %s. %s, and node %s matches term %d: %s.",
 		describeAll(missed), why, name, through+1, terms.DescribeTerm(stored[through]))
 	for _, r := range missed {

@@ -32,7 +32,9 @@ func explainStored(pass *rules.Pass) []rules.Decision {
 		s.keepTraps(callWebhook(pass, s.pod))
 		return s.decisions
 	}
-	s.templates = pass.OwnerTemplates()
+	if pass.Revision() != rules.EarlierRevision {
+		s.templates = pass.OwnerTemplates()
+	}
 	s.profile = loadProfile(pass)
 	candidates := s.candidates()
 	s.attribute(candidates)

@@ -51,7 +51,7 @@ func withoutNVLink(pass *rules.Pass, s *set, cliques []*clique, why string) stri
 	if len(s.domains()) > 0 {
 		runs += " partly"
 	}
-	return fmt.Sprintf("%s without multi-node NVLink: %s %s for GPUs, but %s", runs, cliqueNames(cliques), phrase.Plural(len(cliques), "asks", "ask"), why)
+	return fmt.Sprintf("%s without multi-node NVLink for %s: %s", runs, cliqueNames(cliques), why)
 }
 
 var ignoredAnnotation = rules.Rule{

@@ -10,7 +10,6 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
@@ -36,6 +35,9 @@ func newSubject(pass *rules.Pass) *subject {
 }
 
 func assess(pass *rules.Pass) []rules.Decision {
+	if pass.Operation == rules.Stored && pass.Parent == nil {
+		pass.Result.Stake = cluster.Optional(pass.Cluster, newSubject(pass).stake)
+	}
 	if len(pass.Scheduler().Nodes) == 0 {
 		return withoutNodes(pass)
 	}
@@ -81,9 +83,14 @@ type alikeKey struct {
 	template string
 }
 
+type namedKey struct{ found *scheduler.Evaluation }
+
 func (s *subject) report(found *scheduler.Evaluation) {
 	placement := &rules.Placement{Feasible: found.Feasible, Nodes: len(s.state.Nodes), UpperBound: s.upperBound(found)}
 	s.Result.Placement = placement
+	if !s.Trial {
+		placement.Named = rules.Memo(s, namedKey{found}, func() string { return words.Nodes(found.Fitting) })
+	}
 	if s.Trial || len(found.Rejected) == 0 {
 		return
 	}
@@ -203,7 +210,7 @@ func (s *subject) daemonFindings(found *scheduler.Evaluation, need demand.Demand
 		return nil
 	case len(stuck) > 0:
 		first := stuck[0]
-		nodes := phrase.Few(scheduler.Names(scheduler.NodesOf(stuck)))
+		nodes := words.Nodes(scheduler.NodesOf(stuck))
 		return []rules.Decision{{
 			Rule: partialRule, Outcome: rules.Warn, Field: first.Failures[0].Field(),
 			Summary: fmt.Sprintf("Its pods do not fit on %s, which it selects: %s %s.", nodes, first.Nodes[0].Name, words.Reason(first.Failures[0], s.Cluster)),

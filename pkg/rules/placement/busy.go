@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
@@ -14,11 +15,11 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-// wordBusy tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
+// wordBusy returns the clause that follows the cause, or "". It tells scattered from busy, and names who is in the way on the nodes that are nearest to fitting.
 func (s *subject) wordBusy(at *impasse) (string, []rules.Evidence) {
 	short, nodes := at.busy[0].Failures[0].Constraint, slices.Clone(at.busy[0].Nodes)
 	if spread, ok := short.(*scheduler.Spread); ok {
-		return at.cause + "; " + imbalance(spread), nil
+		return imbalance(spread), nil
 	}
 	need := needOf(short)
 	slices.SortStableFunc(nodes, func(a, b *scheduler.Node) int { return cmp.Compare(b.Free(need.Resource), a.Free(need.Resource)) })
@@ -35,14 +36,14 @@ func (s *subject) wordBusy(at *impasse) (string, []rules.Evidence) {
 	free, most := freeOn(all, need.Resource)
 	switch {
 	case scheduler.IsExtended(need.Resource) && free >= need.Value && most < need.Value:
-		return fmt.Sprintf("%s; %d are free but scattered, at most %d on one node", at.cause, free, most), evidence
+		return fmt.Sprintf("%d are free but scattered, at most %d on one node", free, most), evidence
 	case scheduler.Is[*scheduler.SoleUser](short) || len(holders) == 0:
-		return at.cause, evidence
+		return "", evidence
 	case len(all) > len(evidence):
-		return fmt.Sprintf("%s; the %d nodes that could take it are busy", at.cause, len(all)), evidence
+		return fmt.Sprintf("the %d nodes that could take it are busy", len(all)), evidence
 	}
 	slices.Sort(holders)
-	return fmt.Sprintf("%s; %s %s busy with %s", at.cause, phrase.And(scheduler.Names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
+	return fmt.Sprintf("%s %s busy with %s", phrase.And(scheduler.Names(all)), phrase.Plural(len(all), "is", "are"), phrase.Few(slices.Compact(holders))), evidence
 }
 
 // needOf is zero for a constraint that is no resource.
@@ -61,14 +62,21 @@ func imbalance(spread *scheduler.Spread) string {
 	return fmt.Sprintf("%s=%s is furthest behind, with %s, and has no node that fits", spread.TopologyKey, domain, phrase.Count(pods, "pod"))
 }
 
-// inItsOwnWay reports whether the busy nodes are held by lasting pods of the pod's own controller, and by no others.
-func (s *subject) inItsOwnWay(busy []*scheduler.Rejection) bool {
-	owners := s.Cluster.Owners(s.Object)
-	if len(owners) == 0 || s.KindOf(owners[len(owners)-1]).Ends != nil || len(s.PodSetsOf(owners[0])) == 0 {
-		return false
+// workload names the topmost owner of a stored pod, or the pod itself.
+func (s *subject) workload() cluster.Ref {
+	resident := &scheduler.Resident{Namespace: s.pod.Namespace, Name: s.pod.Name}
+	if owner, owned := cluster.OwnerOf(s.Object); owned && owner.Kind != kinds.Node {
+		resident.Owner = &owner
 	}
-	owner := cluster.RefOf(owners[0])
-	foreign := func(r *scheduler.Resident) bool { return r.Owner == nil || *r.Owner != owner || r.Terminating }
+	return demand.WorkloadOf(s.Cluster, resident)
+}
+
+// inItsOwnWay reports whether the busy nodes are held by pods of the pod's own workload, and by no others.
+func (s *subject) inItsOwnWay(busy []*scheduler.Rejection) bool {
+	own := s.workload()
+	foreign := func(r *scheduler.Resident) bool {
+		return r.Owner == nil || r.Terminating || r.Namespace != own.Namespace || demand.WorkloadOf(s.Cluster, r) != own
+	}
 	for _, rejection := range busy {
 		for _, node := range rejection.Nodes {
 			blockers := scheduler.Blockers(rejection.Failures[0].Constraint, node)
@@ -78,6 +86,16 @@ func (s *subject) inItsOwnWay(busy []*scheduler.Rejection) bool {
 		}
 	}
 	return true
+}
+
+// takesTurns reports whether the pods of a stored pod's workload end one by one, and so make room for each other.
+func (s *subject) takesTurns() bool {
+	templates := s.OwnerTemplates()
+	if len(templates) == 0 {
+		return true
+	}
+	top := templates[len(templates)-1]
+	return s.KindOf(top.Owner).Ends != nil && top.Minimum == 0
 }
 
 func freeOn(nodes []*scheduler.Node, name corev1.ResourceName) (total, most int64) {

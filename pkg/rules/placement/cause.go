@@ -22,6 +22,7 @@ import (
 type findingKey struct {
 	found               *scheduler.Evaluation
 	owner               cluster.Ref
+	outdated            bool
 	template, additions string
 }
 
@@ -29,7 +30,7 @@ type findingKey struct {
 func (s *subject) noFit(found *scheduler.Evaluation) (decision rules.Decision) {
 	explain := func() rules.Decision { return s.explainNoFit(found) }
 	owner, owned := cluster.OwnerOf(s.Object)
-	key := findingKey{found, owner, s.source().template, fmt.Sprint(s.Result.Additions)}
+	key := findingKey{found, owner, s.source().outdated, s.source().template, fmt.Sprint(s.Result.Additions)}
 	switch {
 	case s.stored && owned && !s.Trial:
 		decision = rules.Memo(s, key, explain)
@@ -48,6 +49,10 @@ type impasse struct {
 	// busy are the nodes that would fit if other pods went.
 	busy     []*scheduler.Rejection
 	conflict []scheduler.Constraint
+	// siblings says that only its own workload fills those.
+	siblings bool
+	// lasting are the workloads that keep the busy nodes so for good.
+	lasting []cluster.Ref
 	// cause is a clause.
 	cause string
 }
@@ -71,14 +76,19 @@ func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
 	at := s.impasseOf(found)
 	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block, Cause: rules.NoNode, Field: at.conflict[len(at.conflict)-1].Field()}
 	var more []string
+	detail := ""
 	switch fault := found.Unusable(); {
 	case fault != nil:
 		decision.Cause = rules.MissingObject
 		more = append(more, faultDetail(fault))
 	case len(at.busy) > 0:
 		decision.Rule, decision.Cause = busyRule, rules.Busy
-		decision.WaitingHelps = isFilled(at.busy[0]) && !s.inItsOwnWay(at.busy)
-		at.cause, decision.Because = s.wordBusy(at)
+		at.siblings = s.inItsOwnWay(at.busy)
+		if isFilled(at.busy[0]) && (!at.siblings || s.takesTurns()) {
+			at.lasting = s.lastingHolders(at)
+			decision.WaitingHelps = len(at.lasting) == 0
+		}
+		detail, decision.Because = s.wordBusy(at)
 	case len(at.conflict) > 1:
 		more = append(more, eachAlone(at), s.deviceDetail(at))
 	}
@@ -91,10 +101,15 @@ func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
 		}
 	}
 	more = slices.DeleteFunc(append(more, s.whyNoPreemption(at)), func(sentence string) bool { return sentence == "" })
+	decision.Gist = s.pending() + ": " + at.cause
+	if detail != "" {
+		at.cause += "; " + detail
+	}
 	decision.Headline = s.pending() + ": " + at.cause
 	decision.Summary = strings.Join(append([]string{phrase.Capital(at.cause) + "."}, more...), " ")
 	if !s.doubt(at, &decision) {
 		s.fix(at, &decision)
+		s.waitFor(at, &decision)
 	}
 	return decision
 }
@@ -115,7 +130,7 @@ func (s *subject) doubt(at *impasse, decision *rules.Decision) bool {
 	default:
 		return false
 	}
-	decision.Outcome = rules.Unknown
+	decision.Outcome, decision.Gist = rules.Unknown, ""
 	return true
 }
 
@@ -160,9 +175,9 @@ func (s *subject) wordConflict(conflict []scheduler.Constraint) string {
 		case *scheduler.AntiAffinity, *scheduler.Repelled:
 			barriers = append(barriers, cmp.Or(s.originOf(c).meaning, words.Reason(scheduler.Failure{Constraint: c}, s.Cluster)))
 		case *scheduler.Resource:
-			needs = append(needs, s.wordConstraint(c, conflict))
+			needs = append(needs, s.wordConstraint(c))
 		default:
-			others = append(others, s.wordConstraint(c, conflict))
+			others = append(others, s.wordConstraint(c))
 		}
 	}
 	if len(taints) > 0 {
@@ -197,22 +212,16 @@ func (s *subject) wordAlone(constraint scheduler.Constraint) string {
 	return ""
 }
 
-// wordConstraint names origins when two parties steer the pod apart.
-func (s *subject) wordConstraint(c scheduler.Constraint, conflict []scheduler.Constraint) string {
+// wordConstraint names the origin of what the author did not write.
+func (s *subject) wordConstraint(c scheduler.Constraint) string {
 	from := s.originOf(c)
 	switch {
 	case from.meaning != "":
 		return from.meaning
-	case from.plain:
+	case from.plain || (from.own && from.addition == nil):
 		return words.Wants(c)
 	}
-	contested := !scheduler.Is[*scheduler.Resource](c) && slices.ContainsFunc(conflict, func(other scheduler.Constraint) bool {
-		return scheduler.Steers(other) && s.originOf(other).by != from.by
-	})
-	if contested || !from.own {
-		return words.Wants(c) + " (from " + from.by + ")"
-	}
-	return words.Wants(c)
+	return words.Wants(c) + " (from " + from.by + ")"
 }
 
 // wordSize is empty if some node is large enough.
@@ -222,15 +231,10 @@ func (s *subject) wordSize(c *scheduler.Resource) string {
 		source = " (from " + from.by + ")"
 	}
 	largest := scheduler.Amount{Resource: need.Resource}
-	var offered []string
 	for _, node := range s.state.Nodes {
 		largest.Value = max(largest.Value, node.Allocatable.Of(need.Resource))
-		for _, amount := range node.Allocatable {
-			if name := string(amount.Resource); scheduler.IsExtended(amount.Resource) && !slices.Contains(offered, name) {
-				offered = append(offered, name)
-			}
-		}
 	}
+	offered := s.offered()
 	switch {
 	case largest.Value >= need.Value:
 		return ""
@@ -249,7 +253,7 @@ func (s *subject) closeLabel(conflict []scheduler.Constraint) string {
 		return ""
 	}
 	values := s.state.LabelValues(wanted.Key)
-	if meant, near := suggest.Close(wanted.Values[0], values); near {
+	if meant, near := suggest.Meant(wanted.Values[0], values); near {
 		return ", though some have " + meant
 	} else if len(values) > 0 {
 		return ", only " + phrase.Few(values)
@@ -261,8 +265,8 @@ func eachAlone(at *impasse) string {
 	var parts []string
 	for _, c := range at.conflict {
 		if !scheduler.Is[*scheduler.Taint](c) {
-			passing := scheduler.Names(scheduler.NodesOf(at.Where(func(r *scheduler.Rejection) bool { return !r.Fails(c) })))
-			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(phrase.Few(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), words.Wants(c)))
+			passing := scheduler.NodesOf(at.Where(func(r *scheduler.Rejection) bool { return !r.Fails(c) }))
+			parts = append(parts, fmt.Sprintf("%s %s %s", cmp.Or(words.Nodes(passing), "no node"), phrase.Plural(max(len(passing), 1), "has", "have"), words.Wants(c)))
 		}
 	}
 	switch len(parts) {

@@ -13,10 +13,14 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // mostTrials bounds the search for a fix, of which each step evaluates the object anew.
 const mostTrials = 6
+
+// stepCost is what each further action adds to the cost of a proposal.
+const stepCost = 3
 
 // proposal is a set of edits that should free one group of nodes.
 type proposal struct {
@@ -24,9 +28,11 @@ type proposal struct {
 	// edits have paths in the object in git.
 	edits  []rules.Edit
 	object *unstructured.Unstructured
-	// cost prefers undoing what others added to giving up what the author asked for.
-	cost  int
-	nodes []*scheduler.Node
+	// cost is how much of what the author asked for is given up.
+	cost int
+	// corrects says that it mends a name, which leaves nothing to an administrator.
+	corrects bool
+	nodes    []*scheduler.Node
 
 	// The rest is known once it has been tried. The changed object may have to wait for quota, or for other pods to end.
 	freed         []string
@@ -62,10 +68,10 @@ func (s *subject) fix(at *impasse, decision *rules.Decision) {
 		change = s.wordProposal(chosen)
 		decision.Edits, decision.Target, decision.Tried = chosen.edits, rules.SubjectOf(s.source().object), true
 	}
-	decision.Fix = s.wordFix(at, decision, change)
+	decision.Fix = s.wordFix(at, decision, change, chosen != nil && chosen.corrects)
 }
 
-func (s *subject) wordFix(at *impasse, decision *rules.Decision, change string) string {
+func (s *subject) wordFix(at *impasse, decision *rules.Decision, change string, corrects bool) string {
 	admin, devices, orChange := s.adminFix(at), s.deviceFix(at), ""
 	if change != "" {
 		orChange = " Or " + change
@@ -75,11 +81,13 @@ func (s *subject) wordFix(at *impasse, decision *rules.Decision, change string) 
 		return "Wait for those pods to finish." + orChange
 	case decision.WaitingHelps:
 		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator."
+	case len(at.lasting) > 0:
+		return s.moveFix(at) + orChange
 	case len(at.busy) > 0 && isFilled(at.busy[0]):
 		return "The pods in its way are its siblings, so waiting does not help. Run fewer pods of " + s.source().name + ", or have an administrator add nodes." + orChange
 	case devices != "":
 		return devices + orChange
-	case change != "" && admin != "":
+	case change != "" && admin != "" && !corrects:
 		return phrase.Capital(change) + " Or an administrator can " + admin + "."
 	case change != "":
 		return phrase.Capital(change)
@@ -114,7 +122,7 @@ func (s *subject) search(at *impasse, mayWait bool) *proposal {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *proposal) int { return cmp.Or(len(a.actions)-len(b.actions), a.cost-b.cost) })
+	slices.SortStableFunc(all, func(a, b *proposal) int { return a.cost + stepCost*len(a.actions) - b.cost - stepCost*len(b.actions) })
 	for _, each := range all[:min(len(all), mostTrials)] {
 		if s.try(each, mayWait) {
 			return each
@@ -167,9 +175,14 @@ func (s *subject) propose(found *scheduler.Evaluation, rejection *scheduler.Reje
 		var remedies []rules.Remedy
 		if from.addition != nil {
 			remedies = slices.Clone(from.addition.Remedies)
-		} else {
-			made.cost += 2
 		}
+		var corrections []rules.Remedy
+		if from.own {
+			corrections = s.corrections(&draft, failure.Constraint, rejection.Nodes)
+		}
+		remedies = append(remedies, corrections...)
+		made.corrects = made.corrects || (len(corrections) > 0 && choice == 0)
+		made.cost += costOf(from, failure.Constraint, len(corrections) > choice)
 		if from.own || scheduler.Is[*scheduler.Taint](failure.Constraint) || scheduler.Is[*scheduler.Resource](failure.Constraint) {
 			remedies = append(remedies, ownRemedies(&draft, found, failure, rejection.Nodes)...)
 		}
@@ -192,6 +205,19 @@ func (s *subject) propose(found *scheduler.Evaluation, rejection *scheduler.Reje
 	}
 	made.object = draft.object
 	return made
+}
+
+// costOf puts a corrected name first, then undoing what others added, and the removal of the author's selector last.
+func costOf(from origin, constraint scheduler.Constraint, corrected bool) int {
+	switch {
+	case corrected:
+		return -2
+	case from.addition != nil:
+		return 0
+	case scheduler.Steers(constraint):
+		return 4
+	}
+	return 2
 }
 
 // asInGit takes out of a stored Pod or job what the cluster has put into it.
@@ -239,7 +265,11 @@ func (s *subject) wordProposal(chosen *proposal) string {
 
 // wordOutcome says that the pods then fit only if all of the workload does.
 func (s *subject) wordOutcome(chosen *proposal) string {
-	where := phrase.Few(chosen.freed)
+	var nodes []*scheduler.Node
+	for _, name := range chosen.freed {
+		nodes = append(nodes, s.state.Node(name))
+	}
+	where := words.Nodes(nodes)
 	switch {
 	case chosen.waits:
 		return fmt.Sprintf("that opens %s, once the pods there have made room.", where)

@@ -17,7 +17,7 @@ func (s *subject) funnel(found *scheduler.Evaluation) (steps []rules.FunnelStep)
 	for _, added := range []bool{false, true} {
 		for _, constraint := range found.Constraints {
 			fails := func(r *scheduler.Rejection) bool { return r.Fails(constraint) }
-			if !slices.ContainsFunc(found.Rejected, fails) {
+			if !slices.ContainsFunc(remaining, fails) {
 				continue
 			}
 			from := s.originOf(constraint)
@@ -49,8 +49,8 @@ type rejectedKey struct{ found *scheduler.Evaluation }
 
 func (s *subject) rejectedNodes(found *scheduler.Evaluation) []rules.RejectedNodes {
 	return rules.Memo(s, rejectedKey{found}, func() (all []rules.RejectedNodes) {
-		for _, rejection := range found.Rejected {
-			entry := rules.RejectedNodes{Nodes: scheduler.Names(rejection.Nodes)}
+		for _, rejection := range slices.Concat(found.Where(isSelected), found.Where(func(r *scheduler.Rejection) bool { return !isSelected(r) })) {
+			entry := rules.RejectedNodes{Nodes: scheduler.Names(rejection.Nodes), Named: words.Nodes(rejection.Nodes)}
 			for _, failure := range rejection.Failures {
 				entry.Reasons = append(entry.Reasons, words.Reason(failure, s.Cluster))
 			}
@@ -58,4 +58,9 @@ func (s *subject) rejectedNodes(found *scheduler.Evaluation) []rules.RejectedNod
 		}
 		return all
 	})
+}
+
+// isSelected reports whether nodes pass all by which the pod chooses among them.
+func isSelected(r *scheduler.Rejection) bool {
+	return !slices.ContainsFunc(r.Failures, func(failure scheduler.Failure) bool { return scheduler.Steers(failure.Constraint) })
 }

@@ -17,62 +17,102 @@ import (
 
 // kubeletState explains a stored pod that has a node, or has finished.
 func (s *subject) kubeletState() []rules.Decision {
-	pod, on := s.pod, ""
-	if pod.Spec.NodeName != "" {
-		on = " on " + pod.Spec.NodeName
-	}
-	blocked := func(reason, detail, fix string) []rules.Decision {
-		return []rules.Decision{{
-			Rule: notStartedRule, Outcome: rules.Block, Cause: rules.NotStarted, Headline: "is placed" + on + " but does not run: " + reason,
-			Summary: strings.TrimSpace(phrase.Capital(reason) + ". " + detail), Fix: fix,
-		}}
-	}
+	pod := s.pod
 	if preempted := s.preempted(); preempted != nil {
 		return preempted
 	}
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
-		return state("has finished" + on)
+		return state("has finished" + s.on())
 	case pod.Status.Phase == corev1.PodFailed:
-		return s.failed(on)
+		return s.failed()
 	case s.nodeIsDown():
-		return blocked("its node is not ready", "", "An administrator has to mend or remove "+pod.Spec.NodeName+". A controller replaces the pod once it is evicted.")
+		return s.onDeadNode()
 	case pod.DeletionTimestamp != nil:
-		return state("is terminating" + on)
+		return state("is terminating" + s.on())
 	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, status := range containerStatuses(pod) {
 		if waiting := status.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
-			reason := fmt.Sprintf("container %s is in %s", status.Name, waiting.Reason)
-			if last := status.LastTerminationState.Terminated; last != nil {
-				reason += ", after " + exit(last)
-			}
-			detail := ""
-			if waiting.Message != "" {
-				detail = "The kubelet says: " + events.Excerpt(waiting.Message) + "."
-			}
-			return blocked(reason, detail, s.waitingFix(waiting.Reason))
+			return s.containerWaits(status)
 		}
 	}
 	if pod.Status.Phase == corev1.PodRunning {
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse
-		}) {
-			return state("is Running" + on + ", but is not ready")
-		}
-		return state("is Running" + on)
+		return s.health()
 	}
 	event := events.Latest(s.Cluster, s.Object, events.OfKubelet...)
 	if held := s.heldVolume(event); held != nil {
 		return held
 	}
 	if event.Message != "" {
-		return blocked("the kubelet reports "+event.Message, "", "Mend what the message names; the kubelet tries again by itself.")
+		decisions := s.notStarted("the kubelet reports "+events.Brief(event.Message), "", "Mend what the message names; the kubelet tries again by itself.")
+		decisions[0].Summary = "The kubelet reports " + event.Message + "."
+		return decisions
 	}
 	if len(s.state.Nodes) > 0 && s.state.AllNodes && s.state.Node(pod.Spec.NodeName) == nil {
-		return blocked("its node "+s.Cluster.Missing(cluster.Ref{Kind: kinds.Node, Name: pod.Spec.NodeName}), "",
+		return s.notStarted("its node "+s.Cluster.Missing(cluster.Ref{Kind: kinds.Node, Name: pod.Spec.NodeName}), "",
 			"If "+s.source().name+" sets nodeName, correct or remove it. Kubernetes deletes a pod whose node does not exist.")
 	}
-	return state("is starting" + on)
+	return state("is starting" + s.on())
+}
+
+func (s *subject) on() string {
+	if s.pod.Spec.NodeName == "" {
+		return ""
+	}
+	return " on " + s.pod.Spec.NodeName
+}
+
+func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+func (s *subject) notStarted(reason, detail, fix string) []rules.Decision {
+	return []rules.Decision{{
+		Rule: notStartedRule, Outcome: rules.Block, Cause: rules.NotStarted, Headline: "is placed" + s.on() + " but does not run: " + reason,
+		Gist: "does not run: " + reason, Summary: strings.TrimSpace(phrase.Capital(reason) + ". " + detail), Fix: fix,
+	}}
+}
+
+func (s *subject) containerWaits(status corev1.ContainerStatus) []rules.Decision {
+	waiting, last := status.State.Waiting, status.LastTerminationState.Terminated
+	reason, detail := fmt.Sprintf("container %s is in %s", status.Name, waiting.Reason), ""
+	if last != nil {
+		reason += ", after " + exit(last)
+	}
+	if waiting.Message != "" {
+		detail = "The kubelet says: " + events.Excerpt(waiting.Message) + "."
+	}
+	fix := "Mend what the kubelet names; it tries again by itself."
+	switch {
+	case strings.Contains(waiting.Reason, "Image"):
+		fix = "Correct the image or its pull secret in " + s.source().name + "."
+	case waiting.Reason == "CrashLoopBackOff":
+		probe := events.Probe(s.Cluster, s.Object)
+		detail, fix = strings.TrimSpace(detail+" "+wordProbe(probe)), s.restartFix(status, probe)
+	}
+	return s.notStarted(reason, detail, fix)
+}
+
+// onDeadNode explains a pod whose kubelet is gone, so that nothing confirms its end.
+func (s *subject) onDeadNode() []rules.Decision {
+	node := cluster.Ref{Kind: kinds.Node, Name: s.pod.Spec.NodeName}
+	decisions := s.notStarted("its node is not ready", "", "An administrator has to mend or remove "+node.Name+".")
+	decision := &decisions[0]
+	decision.Waits = &rules.Wait{For: []cluster.Ref{node}, Opening: "does not run, because"}
+	owner, owned := cluster.OwnerOf(s.Object)
+	switch {
+	case s.pod.DeletionTimestamp != nil:
+		decision.Headline, decision.Waits.Opening = "is stuck terminating"+s.on()+": its node is not ready", "is stuck terminating, because"
+		decision.Summary = "It is being deleted, and only its kubelet can confirm its end."
+		if owner.Kind == kinds.StatefulSet {
+			decision.Summary += " A StatefulSet makes no new " + s.pod.Name + " while the old one exists."
+		}
+		decision.Waits.Besides = "Once the machine is known to be off, force the pod's deletion, delete the Node, or give it the taint node.kubernetes.io/out-of-service."
+	case owned && owner.Kind != kinds.DaemonSet:
+		decision.Summary += " Kubernetes evicts the pod once its toleration of that runs out, by default after five minutes."
+	}
+	decision.Fix = strings.TrimSpace(decision.Fix + " " + decision.Waits.Besides)
+	return decisions
 }
 
 func (s *subject) nodeIsDown() bool {
@@ -89,24 +129,15 @@ func exit(ended *corev1.ContainerStateTerminated) string {
 	return fmt.Sprintf("%s (exit code %d)", ended.Reason, ended.ExitCode)
 }
 
-func (s *subject) waitingFix(reason string) string {
-	switch {
-	case strings.Contains(reason, "Image"):
-		return "Correct the image or its pull secret in " + s.source().name + "."
-	case reason == "CrashLoopBackOff":
-		return "Read the container's last output with kubectl logs --previous, and mend the cause in " + s.source().name + "."
-	}
-	return "Mend what the kubelet names; it tries again by itself."
-}
-
-func (s *subject) failed(on string) []rules.Decision {
+func (s *subject) failed() []rules.Decision {
 	reason := strings.Trim(s.pod.Status.Reason+": "+events.Excerpt(s.pod.Status.Message), ": ")
-	for _, status := range slices.Concat(s.pod.Status.InitContainerStatuses, s.pod.Status.ContainerStatuses) {
+	for _, status := range containerStatuses(s.pod) {
 		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 {
 			reason = cmp.Or(reason, "container "+status.Name+" ended with "+exit(ended))
 		}
 	}
-	decisions := state(strings.TrimSuffix("has failed"+on+": "+reason, ": "))
+	decisions := state(strings.TrimSuffix("has failed"+s.on()+": "+reason, ": "))
+	decisions[0].Gist = strings.TrimSuffix("has failed: "+reason, ": ")
 	// A workload replaces such a pod, and speaks for itself if it gives up.
 	if s.Parent == nil {
 		decisions[0].Rule, decisions[0].Outcome = notStartedRule, rules.Warn

@@ -14,6 +14,9 @@ import (
 
 // withoutNodes says what can be said when no node is in view.
 func withoutNodes(pass *rules.Pass) []rules.Decision {
+	if pod := pass.Pod(); pass.Operation == rules.Stored && (pod.Spec.NodeName != "" || scheduler.Over(pod)) {
+		return newSubject(pass).kubeletState()
+	}
 	allNodes := pass.Scheduler().AllNodes
 	// A dump may just have left the nodes out.
 	none := allNodes && (pass.Cluster.Live() || pass.Cluster.Trimmed())
@@ -31,16 +34,13 @@ func withoutNodes(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	s := newSubject(pass)
-	if s.pod.Spec.NodeName != "" || scheduler.Over(s.pod) {
-		return s.kubeletState()
-	}
 	if decisions, settled := s.beforeScheduler(); settled {
 		return decisions
 	}
 	if none {
 		return []rules.Decision{{
 			Outcome: rules.Block, Cause: rules.NoNode, Headline: "is Pending: no node exists", Summary: "No node exists.",
-			Fix: "Have an administrator add one, or wait for an autoscaler to do so.",
+			Fix: "Have an administrator add one.",
 		}}
 	}
 	return []rules.Decision{s.fromSchedulerAlone()}

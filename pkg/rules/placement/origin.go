@@ -43,6 +43,8 @@ type source struct {
 	field func(string) (string, bool)
 	// madeFrom is the template that a stored pod was made from, if that is in view.
 	madeFrom map[string]any
+	// outdated says that the pod comes from an earlier template than its owner has today.
+	outdated bool
 	// exists is set if the cluster has the object.
 	exists bool
 }
@@ -59,6 +61,9 @@ func (s *subject) source() *source {
 		last := templates[len(templates)-1]
 		within := &rules.Pass{Parent: &rules.Pass{}, Paths: last.Paths()}
 		s.authored.object, s.authored.template, s.authored.field, s.authored.madeFrom = last.Owner, last.Path, within.RootField, templates[0].Template
+		if s.Revision() == rules.EarlierRevision {
+			s.authored.outdated, s.authored.madeFrom = true, nil
+		}
 	} else if owner, owned := cluster.OwnerOf(s.Object); owned {
 		s.authored.name, s.authored.field = owner.Kind.Kind+" "+owner.Name, func(string) (string, bool) { return "", false }
 	}
@@ -140,7 +145,12 @@ func (s *subject) termOrigin(term scheduler.PodTerm, meaning string) origin {
 	return origin{by: "the exclusive topology of " + s.source().name, meaning: meaning + " (exclusive topology)"}
 }
 
-func (s *subject) byAuthor() origin { return origin{by: s.source().name, own: true} }
+func (s *subject) byAuthor() origin {
+	if s.source().outdated {
+		return origin{by: "an earlier template of " + s.source().name, own: true}
+	}
+	return origin{by: s.source().name, own: true}
+}
 
 func added(addition rules.Addition) origin {
 	from := origin{by: addition.By, addition: &addition, meaning: addition.Meaning}
@@ -199,8 +209,12 @@ func (s *subject) requirementOrigin(c *scheduler.Label) origin {
 		return origin{by: ref.String()}
 	case !c.InAffinity && presence == cluster.Unknown && template != nil:
 		return origin{by: "probably " + ref.String()}
-	case template != nil || s.unowned(field):
+	case s.unowned(field):
 		return origin{by: someWebhook}
+	case template != nil:
+		return origin{by: s.strangerToTemplate()}
+	case s.source().outdated:
+		return s.byAuthor()
 	}
 	return origin{by: "probably " + s.source().name, own: true}
 }
@@ -231,7 +245,17 @@ func (s *subject) alternativesOrigin(c *scheduler.Terms) origin {
 		}
 	}
 	if template := s.source().madeFrom; template != nil && fieldpath.Get(template, rules.RequiredTermsField) == nil {
-		return origin{by: someWebhook}
+		return origin{by: s.strangerToTemplate()}
 	}
 	return s.byAuthor()
+}
+
+// strangerToTemplate names who set what a stored pod has, and its template has not.
+func (s *subject) strangerToTemplate() string {
+	// Only these keep the template that their pods were made from.
+	owner, _ := cluster.OwnerOf(s.Object)
+	if !s.stored || owner.Kind == kinds.ReplicaSet || owner.Kind == kinds.Job || s.Revision() == rules.CurrentRevision {
+		return someWebhook
+	}
+	return "an earlier template or " + someWebhook
 }

@@ -38,6 +38,7 @@ func (s *subject) assessPending(found *scheduler.Evaluation) []rules.Decision {
 	decision, stalled := s.findStall(found)
 	if !stalled {
 		decision = s.noFit(found)
+		s.blameRevision(&decision)
 	}
 	if message := scheduledCondition(s.pod); message != "" {
 		decision.Because = append(decision.Because, schedulerSays(message))
@@ -116,7 +117,7 @@ func schedulerSays(message string) rules.Evidence {
 
 func (s *subject) fitsYetPending(found *scheduler.Evaluation) []rules.Decision {
 	message, bounds := s.schedulerMessage(), s.Result.Placement.UpperBound
-	fitting := phrase.Few(found.Feasible) + phrase.Plural(len(found.Feasible), " passes", " pass") + " the filters"
+	fitting := words.Nodes(found.Fitting) + phrase.Plural(len(found.Feasible), " passes", " pass") + " the filters"
 	decision := rules.Decision{Rule: schedulerRule, Outcome: rules.Block, Cause: rules.Reported, Headline: "is Pending: the cluster reports " + message}
 	switch other := otherScheduler(s.pod); {
 	case message == "" && other != "":

@@ -12,17 +12,19 @@ import (
 )
 
 const (
-	noNodeRule     = "placement/no-node"
-	busyRule       = "placement/busy"
-	devicesRule    = "placement/devices"
-	rolloutRule    = "placement/own-rollout"
-	gatedRule      = "placement/gated"
-	schedulerRule  = "placement/scheduler"
-	notStartedRule = "placement/not-started"
-	stateRule      = "placement/state"
-	preemptedRule  = "placement/preempted"
-	partialRule    = "placement/partial"
-	gangRule       = "placement/gang"
+	noNodeRule      = "placement/no-node"
+	busyRule        = "placement/busy"
+	devicesRule     = "placement/devices"
+	rolloutRule     = "placement/own-rollout"
+	gatedRule       = "placement/gated"
+	schedulerRule   = "placement/scheduler"
+	notStartedRule  = "placement/not-started"
+	unhealthyRule   = "placement/unhealthy"
+	oldRevisionRule = "placement/old-revision"
+	stateRule       = "placement/state"
+	preemptedRule   = "placement/preempted"
+	partialRule     = "placement/partial"
+	gangRule        = "placement/gang"
 )
 
 // System returns the rules.
@@ -47,6 +49,10 @@ var podRule = rules.Rule{
 			"That is so when nodes are not in view, when it finds no node where the model finds one, and when the pod has another scheduler. " +
 			"The rule also says when the scheduler does not try a pod because a device claim or its template is missing."},
 		{ID: notStartedRule, Doc: "The pod has a node but does not run. The reason is the kubelet's, from the pod's status or else its events."},
+		{ID: unhealthyRule, Doc: "The pod is Running, but is not ready, has restarted three times or more, or was killed for memory. " +
+			"Of a pod that is ready, only a restart within a day counts. Of a probe's event only the kubelet's own words are passed on."},
+		{ID: oldRevisionRule, Doc: "A StatefulSet's Pending pod comes from an earlier template, and a pod of today's template would fit. " +
+			"The controller waits for that pod to be ready, and so never replaces it."},
 		{ID: preemptedRule, Doc: "The scheduler has evicted the pod to make room for one of higher priority."},
 		{ID: stateRule, Doc: "Says where a stored pod runs when nothing holds it back, and for which pods it waits once it has preempted them."},
 	},

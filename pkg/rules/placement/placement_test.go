@@ -30,9 +30,9 @@ func TestNewPods(t *testing.T) {
 			apply(pod("p", asks(8)), h100, a100, pod("a", asks(1, "nodeName: h100-1")), pod("b", asks(3, "nodeName: a100-1"))),
 			one(busy), "12 are free but scattered, at most 7", "7 GPUs",
 		},
-		"a mistyped label": {apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100), one(selected), "some have h100", "nodeSelector gpu=h10O"},
+		"a mistyped label": {apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100), one(selected), "some have h100", "Write gpu=h100 instead of h10O"},
 		"a mistyped label on a full cluster": {
-			apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100, hog), one(selected), "some have h100", "nodeSelector gpu=h10O|h100-1, once the pods there have made room",
+			apply(pod("p", asks(1, "nodeSelector: {gpu: h10O}")), h100, hog), one(selected), "some have h100", "Write gpu=h100|h100-1, once the pods there have made room",
 		},
 		"a taint": {
 			apply(pod("p", asks(1)), node("h100-1", 8, "", "taints: [{key: gpu, effect: NoSchedule}]"), node("cpu-1", 0, "", "")),
@@ -118,7 +118,7 @@ func TestStored(t *testing.T) {
 		},
 		"what the template lacks is a webhook's": {
 			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}")), workload("StatefulSet", "", asks(1)), h100),
-			one(selected), "(from an unidentified webhook)", "",
+			one(selected), "or an unidentified webhook)", "",
 		},
 		"the fix is aimed at the owner": {
 			stored(ownedPod("p", "StatefulSet", "train", asks(1, "nodeSelector: {gpu: l4}")), workload("StatefulSet", "", asks(1, "nodeSelector: {gpu: l4}")), h100),
@@ -182,11 +182,11 @@ func TestTheFixFreesANode(t *testing.T) {
 func TestReport(t *testing.T) {
 	got := apply(deployment("", asks(8, "nodeSelector: {gpu: a100}")), deployed(asks(8), "h100-1"), h100, a100, node("cpu-1", 0, "", "")).Run(t).Derived[0].Placement
 	want := &rules.Placement{
-		Feasible: []string{"a100-1"}, Nodes: 3,
-		Funnel: []rules.FunnelStep{{Constraint: "gpu=a100", SetBy: "Deployment train", Left: 1}, {Constraint: "8 free GPUs", SetBy: "Deployment train", Left: 1}},
+		Feasible: []string{"a100-1"}, Named: "a100-1", Nodes: 3,
+		Funnel: []rules.FunnelStep{{Constraint: "gpu=a100", SetBy: "Deployment train", Left: 1}},
 		Rejected: []rules.RejectedNodes{
-			{Nodes: []string{"h100-1"}, Reasons: []string{"lacks gpu=a100"}},
-			{Nodes: []string{"cpu-1"}, Reasons: []string{"lacks gpu=a100", "has less than 8 GPUs in all"}},
+			{Nodes: []string{"h100-1"}, Named: "h100-1", Reasons: []string{"lacks gpu=a100"}},
+			{Nodes: []string{"cpu-1"}, Named: "cpu-1", Reasons: []string{"lacks gpu=a100", "has less than 8 GPUs in all"}},
 		},
 		SinceStored: &rules.NodeChange{Gained: []string{}, Lost: []string{"h100-1"}},
 	}

@@ -3,6 +3,8 @@ package placement
 import (
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -37,7 +39,7 @@ var filterReads = []rules.Read{
 	{Kind: kinds.Namespace, Everywhere: true},
 	{Kind: kinds.Pod, Everywhere: true, Fields: slices.Concat(
 		under([]string{"spec"}, "nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "hostNetwork",
-			"runtimeClassName", "schedulerName", "schedulingGates", "resourceClaims", "priority", "priorityClassName", "preemptionPolicy"),
+			"restartPolicy", "runtimeClassName", "schedulerName", "schedulingGates", "resourceClaims", "priority", "priorityClassName", "preemptionPolicy"),
 		under(containerLists, "ports"), under(statusLists, "name", "resources", "allocatedResources"),
 		under([]string{"spec.volumes[*]"}, "name", "persistentVolumeClaim"),
 		under([]string{"spec.volumes[*].ephemeral.volumeClaimTemplate"}, claimFields...),
@@ -68,9 +70,13 @@ var deviceReads = []rules.Read{
 var rolloutReads = []rules.Read{
 	{Kind: kinds.Deployment, Fields: []string{"spec.strategy", "spec.paused", "spec.template.spec.containers[*].image"}},
 	{Kind: kinds.ReplicaSet, Fields: []string{rules.AnnotationField(revisionAnnotation)}},
+	{Kind: kinds.StatefulSet, Fields: []string{"status.updateRevision"}},
+	{Kind: kinds.DaemonSet, Fields: []string{rules.AnnotationField(appsv1.DeprecatedTemplateGeneration)}},
 }
 
-var statusReads = []rules.Read{events.Read, {Kind: kinds.Pod, Fields: slices.Concat(
-	workloads.ConditionFields, under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),
+var statusReads = []rules.Read{events.Read, {Kind: kinds.Node, Fields: []string{"status.conditions[*].lastHeartbeatTime"}}, {Kind: kinds.Pod, Fields: slices.Concat(
+	workloads.ConditionFields,
+	under(statusLists, "restartCount", "lastState.terminated.finishedAt"),
+	under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),
 	[]string{"status.reason", "status.message", "status.nominatedNodeName", "status.resourceClaimStatuses"},
 )}}

@@ -10,6 +10,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
@@ -99,7 +100,7 @@ func (s *subject) adminFix(at *impasse) string {
 		}
 	}
 	nearest := at.Rejected[0]
-	nodes := phrase.Few(scheduler.Names(nearest.Nodes))
+	nodes := words.Nodes(nearest.Nodes)
 	var steps []string
 	for _, failure := range nearest.Failures {
 		if spread, ok := failure.Constraint.(*scheduler.Spread); ok && failure.Busy {
@@ -109,9 +110,13 @@ func (s *subject) adminFix(at *impasse) string {
 		}
 		switch c := failure.Constraint.(type) {
 		case *scheduler.Taint:
-			if c.IsCordon() {
+			// Kubernetes puts the taint of a node's condition back at once.
+			switch _, follows := fleet.TroubleOf(c.Key); {
+			case c.IsCordon():
 				steps = append(steps, "uncordon "+nodes)
-			} else {
+			case follows:
+				steps = append(steps, "mend what gives "+nodes+" the taint "+c.Key)
+			default:
 				steps = append(steps, "clear the taint "+c.Key+" on "+nodes)
 			}
 		case *scheduler.Resource:

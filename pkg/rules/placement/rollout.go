@@ -17,6 +17,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // surgesOnly reports whether a Deployment with so many pods on nodes stops none of them before a new one is ready.
@@ -72,17 +73,14 @@ func (s *subject) earlierPods() (deployment *unstructured.Unstructured, earlier 
 		}
 	}
 	// A new pod that has a node but does not start takes the place of none.
-	if len(earlier) == 0 || !surgesOnly(deployment, demand.PodsOf(s.Pass, deployment).Bound()-btoi(s.pod.Spec.NodeName != "")) {
+	bound := demand.PodsOf(s.Pass, deployment).Bound()
+	if s.pod.Spec.NodeName != "" {
+		bound--
+	}
+	if len(earlier) == 0 || !surgesOnly(deployment, bound) {
 		return nil, nil
 	}
 	return deployment, earlier
-}
-
-func btoi(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // findStall tells whether a stored pod waits for the pods of its Deployment's earlier ReplicaSets.
@@ -114,16 +112,15 @@ func revision(replicaSet *unstructured.Unstructured) int {
 func (s *subject) stall(beside *scheduler.Evaluation, freed []*scheduler.Node, deployment *unstructured.Unstructured) rules.Decision {
 	node := freed[0]
 	short := beside.On(node)[0]
-	where := phrase.Few(scheduler.Names(freed))
-	held := where + " " + phrase.Plural(len(freed), "is", "are") + " taken"
+	where := words.Nodes(freed)
+	held := where
 	if need := needOf(short.Constraint); scheduler.IsExtended(need.Resource) {
-		held = fmt.Sprintf("the %s that it needs on %s %s held", need, where, phrase.Plural(need.Value, "is", "are"))
+		held = fmt.Sprintf("%s on %s", need, where)
 	}
-	cause := held + " by " + phrase.Plural(len(freed), "the old pod of the same Deployment, which stops", "old pods of the same Deployment, which stop") +
-		" only when this one is ready"
+	cause := phrase.Plural(len(freed), "the old pod of the same Deployment holds ", "old pods of the same Deployment hold ") + held
 	decision := rules.Decision{
 		Rule: rolloutRule, Outcome: rules.Block, Cause: rules.Busy, Field: short.Field(), Headline: s.pending() + ": " + cause,
-		Summary: phrase.Capital(cause) + ". The rollout waits for ever, while the Deployment looks available.",
+		Summary: phrase.Capital(cause) + ". Its strategy stops no old pod until this one is ready, so the rollout waits for ever, while the Deployment looks available.",
 		Fix:     stopOldFirst(deployment, "the new pod then fits on "+where),
 	}
 	if fact, holders := holding(beside.Check, short.Constraint, node); len(holders) > 0 {
@@ -135,4 +132,23 @@ func (s *subject) stall(beside *scheduler.Evaluation, freed []*scheduler.Node, d
 func stopOldFirst(deployment *unstructured.Unstructured, then string) string {
 	return fmt.Sprintf("Set maxSurge: 0 and maxUnavailable: 1 in the strategy of Deployment %s, or use type Recreate; %s. "+
 		"Either means downtime: an old pod stops before its replacement starts.", deployment.GetName(), then)
+}
+
+// blameRevision finds a StatefulSet's pod that is Pending for a template which its author has mended since.
+func (s *subject) blameRevision(decision *rules.Decision) {
+	from := s.source()
+	owner, _ := cluster.OwnerOf(s.Object)
+	if !from.outdated || owner.Kind != kinds.StatefulSet || s.Trial {
+		return
+	}
+	fresh := placedAt(rules.Memo(s, storedVersionKey{from.object}, func() *rules.Result { return s.Try(from.object, from.object) }), from.template)
+	if fresh == nil || len(fresh.Placement.Feasible) == 0 {
+		return
+	}
+	*decision = rules.Decision{
+		Rule: oldRevisionRule, Outcome: rules.Block, Cause: rules.Outdated, Field: decision.Field,
+		Headline: "is Pending: it comes from an earlier template, and is not replaced",
+		Summary:  decision.Summary + " That is asked for by an earlier revision only. The controller waits for this pod to be ready before it replaces any.",
+		Fix:      fmt.Sprintf("Delete pod %s; its successor from today's template fits on %s.", s.pod.Name, phrase.Few(fresh.Placement.Feasible)),
+	}
 }

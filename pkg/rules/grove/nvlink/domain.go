@@ -2,12 +2,9 @@ package nvlink
 
 import (
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -56,42 +53,8 @@ func (s *subject) withoutTemplate(ref cluster.Ref, allDomains bool) []rules.Deci
 		maker += ", which is missing too"
 		fix = "Create the ComputeDomain, and check that the driver's controller runs. For a PodCliqueSet, Grove makes it only while its switch is on; see the set's status.lastErrors."
 	}
-	return s.refined(rules.MissingObject, fmt.Sprintf("%s, and not yet considered for a node: %s; %s", words.Pending(s.Pass), cause, maker),
-		fmt.Sprintf("The %s, so the pod gets no claim and the scheduler does not try it. %s.", cause, maker), fix)
-}
-
-var domainNotReady = rules.Rule{
-	ID: "nvlink/domain-not-ready", Stage: rules.Place, Kinds: onPods, Run: inCluster(checkReady),
-	Doc: "A pod has its node and its channel, but stays in ContainerCreating until its ComputeDomain is ready on that node. " +
-		"A domain that no placed pod uses has no readiness, and is not blamed.",
-}
-
-func checkReady(s *subject) []rules.Decision {
-	if s.Operation != rules.Stored || !s.placed() || s.domain == nil || !creating(s.Pod()) {
-		return nil
-	}
-	name, node := s.domain.GetName(), s.node()
-	status := fieldpath.String(s.domain.Object, fieldpath.Key("status.nodes", node)+".status")
-	if status == "Ready" || (status == "" && fieldpath.String(s.domain.Object, "status.status") == "Ready") {
-		return nil
-	}
-	decisions := s.refined(rules.NotStarted, fmt.Sprintf("is placed on %s, and waiting for ComputeDomain %s, which is not ready there", node, name),
-		fmt.Sprintf("The kubelet cannot prepare the NVLink channel until ComputeDomain %s is ready on %s.", name, node),
-		fmt.Sprintf("If it lasts, have an administrator check the domain's daemon pod on %s, in the namespace of NVIDIA's DRA driver.", node))
-	fact := "does not list " + node + " in its status"
-	if status != "" {
-		fact = "reports " + node + " as " + status
-	}
-	decisions[0].Because = []rules.Evidence{rules.Fact(cluster.RefOf(s.domain), fact)}
-	return decisions
-}
-
-// creating reports whether no container has got as far as pulling its image.
-func creating(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodPending &&
-		!slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
-			return c.State.Waiting == nil || (c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing")
-		})
+	return s.refined(rules.MissingObject, fmt.Sprintf("%s, and not yet considered for a node: the DRA driver's %s", words.Pending(s.Pass), cause),
+		fmt.Sprintf("Without template %s the pod gets no claim, and the scheduler does not try it. %s.", s.template, maker), fix)
 }
 
 var twoChannels = rules.Rule{

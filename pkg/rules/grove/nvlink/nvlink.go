@@ -41,7 +41,7 @@ func System() rules.System {
 
 var reads = []rules.Read{
 	{Kind: kinds.Pod, Fields: []string{claimsField, "spec.nodeName", "status.phase", "status.resourceClaimStatuses"}},
-	{Kind: domainKind, Fields: []string{domainTemplateField, "status.status", "status.nodes[*].name", "status.nodes[*].status"}},
+	{Kind: domainKind, Fields: []string{domainTemplateField, "status.status", "status.nodes[*].name", "status.nodes[*].status", "status.nodes[*].cliqueID"}},
 }
 
 // request is an entry of a pod's resourceClaims that asks for a channel.

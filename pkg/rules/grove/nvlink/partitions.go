@@ -49,6 +49,9 @@ func checkPartitions(s *subject) []rules.Decision {
 		}
 	}
 	byPartition := s.partitionsOf(nodes)
+	if len(nodes) > 1 && len(byPartition[""]) > 0 && !s.knowsPartitions(byPartition[""]) {
+		return s.partitionsUnknown()
+	}
 	outside := byPartition[""]
 	decision := rules.Decision{
 		Outcome: rules.Warn, Field: s.field,
@@ -58,9 +61,9 @@ func checkPartitions(s *subject) []rules.Decision {
 	case len(nodes) < 2 || (len(byPartition) < 2 && outside == nil) || (s.Operation != rules.Stored && s.keptTogether() && len(outside) < len(nodes)):
 		return nil
 	case len(byPartition) == 1:
-		decision.Summary = fmt.Sprintf("The pods of its ComputeDomain %s only on nodes outside any NVLink partition, where the claim succeeds but brings no channel. None of %s has the label %s.",
-			verb, phrase.Few(outside), partitionLabel)
-		decision.Fix = "Run them on nodes that have that label, or do without multi-node NVLink."
+		decision.Summary = fmt.Sprintf("The pods of its ComputeDomain %s only on nodes outside any NVLink partition, where the claim succeeds but brings no channel: %s.",
+			verb, phrase.Few(outside))
+		decision.Fix = "Run them on nodes that have the label " + partitionLabel + ", or do without multi-node NVLink."
 	default:
 		var parts []string
 		for _, partition := range slices.Sorted(maps.Keys(byPartition)) {
@@ -155,11 +158,42 @@ func (s *subject) partitionsOf(nodes []string) map[string][]string {
 	state := s.Scheduler()
 	byPartition := map[string][]string{}
 	for _, name := range nodes {
-		if node := state.Node(name); node != nil {
-			byPartition[node.Labels[partitionLabel]] = append(byPartition[node.Labels[partitionLabel]], name)
+		partition, told := s.toldPartition(name)
+		if node := state.Node(name); !told && node != nil {
+			partition, told = node.Labels[partitionLabel], true
+		}
+		if told {
+			byPartition[partition] = append(byPartition[partition], name)
 		}
 	}
 	return byPartition
+}
+
+// toldPartition returns what the driver has found on a node of a stored pod's domain. It is empty outside any partition.
+func (s *subject) toldPartition(node string) (partition string, told bool) {
+	if s.Operation != rules.Stored || s.domain == nil || !cluster.Optional(s.Cluster, func() bool { return s.Cluster.Holds(cluster.RefOf(s.domain), "status.nodes[*].cliqueID") }) {
+		return "", false
+	}
+	entry := fieldpath.Map(s.domain.Object, fieldpath.Key("status.nodes", node))
+	return fieldpath.String(entry, "cliqueID"), entry != nil
+}
+
+// knowsPartitions reports whether some nodes are known to be outside any partition. The label comes from
+// GPU Feature Discovery, which the driver does without, so its absence says nothing where no node has it.
+func (s *subject) knowsPartitions(outside []string) bool {
+	untold := func(node string) bool {
+		_, told := s.toldPartition(node)
+		return !told
+	}
+	return len(s.Scheduler().LabelValues(partitionLabel)) > 0 || !slices.ContainsFunc(outside, untold)
+}
+
+func (s *subject) partitionsUnknown() []rules.Decision {
+	return []rules.Decision{{
+		Outcome: rules.Unknown, Field: s.field,
+		Summary: "Whether the pods of its ComputeDomain share an NVLink partition is unknown: no node has the label " + partitionLabel + ", and no domain says.",
+		Fix:     "Have an administrator run GPU Feature Discovery, which sets that label.",
+	}}
 }
 
 // nodesOfDomain returns the nodes of the placed pods that share the pod's claim template.

@@ -3,9 +3,11 @@ package events
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -23,6 +25,7 @@ const (
 	FailedCreate     = "FailedCreate"
 	FailedAttach     = "FailedAttachVolume"
 	Preempted        = "Preempted"
+	Unhealthy        = "Unhealthy"
 )
 
 // OfKubelet are the reasons for which a pod that has a node does not start.
@@ -38,10 +41,13 @@ var Read = rules.Read{
 		"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "reason", "lastTimestamp", "eventTime", "series.lastObservedTime",
 	},
 	Extract: func(event map[string]any) map[string]any {
-		if !slices.Contains(shown, fieldpath.String(event, "reason")) {
-			return nil
+		switch reason := fieldpath.String(event, "reason"); {
+		case reason == Unhealthy:
+			return map[string]any{"message": probeVerdict(fieldpath.String(event, "message"))}
+		case slices.Contains(shown, reason):
+			return map[string]any{"message": event["message"]}
 		}
-		return map[string]any{"message": event["message"]}
+		return nil
 	},
 }
 
@@ -73,4 +79,32 @@ func Excerpt(message string) string {
 		return string(runes[:most]) + "…"
 	}
 	return string(runes)
+}
+
+// Brief is Excerpt for a first line, which leaves the rest of a long message to the summary.
+func Brief(message string) string {
+	const most = 90
+	if utf8.RuneCountInString(message) <= most+len("…") {
+		return message
+	}
+	// The end of a wrapped error is its cause.
+	runes := []rune(message)
+	end := string(runes[len(runes)-most:])
+	_, words, _ := strings.Cut(end, " ")
+	return "…" + strings.TrimLeft(cmp.Or(words, end), ":,; ")
+}
+
+var (
+	probeKind    = regexp.MustCompile(`^(Liveness|Readiness|Startup) probe (failed|errored)`)
+	probeFailure = regexp.MustCompile(`connection refused|connection reset|context deadline exceeded|i/o timeout|timed out|no route to host|statuscode: \d{3}`)
+)
+
+// probeVerdict keeps only the kubelet's own words of a probe's message, whose rest is the application's.
+func probeVerdict(message string) string {
+	return strings.Trim(probeKind.FindString(message)+": "+probeFailure.FindString(message), ": ")
+}
+
+// Probe returns how a pod's probe failed last, such as "Liveness probe failed: connection refused", or "".
+func Probe(view *cluster.View, pod *unstructured.Unstructured) string {
+	return probeVerdict(Latest(view, pod, Unhealthy).Message)
 }

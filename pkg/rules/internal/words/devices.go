@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 )
 
@@ -51,4 +52,17 @@ func GPUs(amounts scheduler.Amounts) string {
 		}
 	}
 	return phrase.And(parts)
+}
+
+// Stock gives a number of accelerators of one sort: "8 GPUs", "7 MIG devices".
+func Stock(count int64, sort fleet.Sort) string {
+	switch sort.Unit {
+	case fleet.Whole, fleet.Claimable:
+		return phrase.Count(count, string(sort.Unit))
+	case fleet.MIG:
+		return phrase.Count(count, "MIG device")
+	case fleet.Share:
+		return phrase.Count(count, "GPU share")
+	}
+	return fmt.Sprintf("%d %s", count, sort.Resource)
 }

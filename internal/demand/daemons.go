@@ -1,0 +1,66 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+// DevicePlugins returns the cluster's device plugins for GPUs, and whether there can be no others. No answer hangs on that.
+func DevicePlugins(pass *rules.Pass) (plugins []fleet.Plugin, complete bool) {
+	type found struct {
+		plugins  []fleet.Plugin
+		complete bool
+	}
+	known := cluster.Optional(pass.Cluster, func() found {
+		return rules.Memo(pass, (*found)(nil), func() found {
+			all, complete := cluster.ListAs[appsv1.DaemonSet](pass.Cluster, cluster.Query{Kind: kinds.DaemonSet})
+			return found{fleet.Plugins(all), complete}
+		})
+	})
+	return known.plugins, known.complete
+}
+
+// LacksItsGPUs reports whether a node seems to have GPUs, and offers none. With thorough, a device plugin that singles it out is a sign too.
+func LacksItsGPUs(pass *rules.Pass, node *scheduler.Node, thorough bool) bool {
+	seems := fleet.SeemsToHaveGPUs(node.Node)
+	if !seems && thorough {
+		plugins, _ := DevicePlugins(pass)
+		seems = slices.ContainsFunc(plugins, func(plugin fleet.Plugin) bool { return plugin.SinglesOut(node.Node) })
+	}
+	return seems && !cluster.Optional(pass.Cluster, func() bool { return fleet.OffersGPUs(pass.Scheduler(), node) })
+}
+
+// DaemonPods names the pods of a DaemonSet that are on a node, or are meant for it.
+func DaemonPods(pass *rules.Pass, daemonSet cluster.Ref, node string) []cluster.Ref {
+	type key struct{ namespace string }
+	type seat struct {
+		daemonSet cluster.Ref
+		node      string
+	}
+	index := func() map[seat][]cluster.Ref {
+		pods := map[seat][]cluster.Ref{}
+		for _, object := range pass.Cluster.All(cluster.Query{Kind: kinds.Pod, Namespace: daemonSet.Namespace}) {
+			owner, _ := cluster.OwnerOf(object)
+			if owner.Kind == kinds.DaemonSet {
+				at := seat{owner, nodeOfDaemon(object.Object)}
+				pods[at] = append(pods[at], cluster.RefOf(object))
+			}
+		}
+		return pods
+	}
+	return cluster.Optional(pass.Cluster, func() []cluster.Ref { return rules.Memo(pass, key{daemonSet.Namespace}, index)[seat{daemonSet, node}] })
+}
+
+// nodeOfDaemon reads the affinity by which the controller aims a pod at its node.
+func nodeOfDaemon(pod map[string]any) string {
+	return cmp.Or(fieldpath.String(pod, "spec.nodeName"), fieldpath.String(pod, rules.RequiredTermsField+"[0].matchFields[0].values[0]"))
+}

@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+)
+
+// Trouble is a state of a node that keeps pods off it, and that its owner can end.
+type Trouble int
+
+// The troubles, worst first.
+const (
+	Unreachable Trouble = iota
+	NotReady
+	NoNetwork
+	DiskPressure
+	MemoryPressure
+	PIDPressure
+	Cordoned
+)
+
+// troubleSigns has each trouble's taint, and the condition from which Kubernetes sets that taint again and again.
+var troubleSigns = [...]struct {
+	taint     string
+	condition corev1.NodeConditionType
+	status    corev1.ConditionStatus
+}{
+	Unreachable:    {corev1.TaintNodeUnreachable, corev1.NodeReady, corev1.ConditionUnknown},
+	NotReady:       {corev1.TaintNodeNotReady, corev1.NodeReady, corev1.ConditionFalse},
+	NoNetwork:      {corev1.TaintNodeNetworkUnavailable, corev1.NodeNetworkUnavailable, corev1.ConditionTrue},
+	DiskPressure:   {corev1.TaintNodeDiskPressure, corev1.NodeDiskPressure, corev1.ConditionTrue},
+	MemoryPressure: {corev1.TaintNodeMemoryPressure, corev1.NodeMemoryPressure, corev1.ConditionTrue},
+	PIDPressure:    {corev1.TaintNodePIDPressure, corev1.NodePIDPressure, corev1.ConditionTrue},
+	Cordoned:       {taint: corev1.TaintNodeUnschedulable},
+}
+
+// Down reports whether the trouble also stops the pods that are on the node.
+func (t Trouble) Down() bool { return t <= NotReady }
+
+// Condition returns the condition behind a node's trouble, or nil.
+func (t Trouble) Condition(node *corev1.Node) *corev1.NodeCondition {
+	for i, condition := range node.Status.Conditions {
+		if t != Cordoned && condition.Type == troubleSigns[t].condition && condition.Status == troubleSigns[t].status {
+			return &node.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// TroubleOf returns the trouble that a taint stands for.
+func TroubleOf(taintKey string) (Trouble, bool) {
+	for trouble, signs := range troubleSigns {
+		if signs.taint == taintKey {
+			return Trouble(trouble), true
+		}
+	}
+	return 0, false
+}
+
+// Troubles returns those of a node, worst first.
+func Troubles(node *corev1.Node) (found []Trouble) {
+	for i, signs := range troubleSigns {
+		trouble := Trouble(i)
+		tainted := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == signs.taint })
+		if tainted || trouble.Condition(node) != nil || (trouble == Cordoned && node.Spec.Unschedulable) {
+			found = append(found, trouble)
+		}
+	}
+	return found
+}
+
+// Lost returns how many of a device plugin's devices are unhealthy: the kubelet counts those in capacity, and not in allocatable.
+func Lost(node *scheduler.Node, name corev1.ResourceName) int64 {
+	if !scheduler.IsExtended(name) {
+		return 0
+	}
+	capacity := node.Status.Capacity[name]
+	return max(capacity.Value()-node.Allocatable.Of(name), 0)
+}
+
+// gpuMachine matches the instance types with GPUs of AWS, Google Cloud and Azure.
+var gpuMachine = regexp.MustCompile(`^((p[2-9]|g[3-9]|gr6)[a-z0-9-]*\.|(a[2-4]x?|g[24])-|Standard_N[CDV])`)
+
+// SeemsToHaveGPUs reports whether something about a node says that it has GPUs, whatever it offers.
+func SeemsToHaveGPUs(node *corev1.Node) bool {
+	for name := range node.Status.Capacity {
+		if IsAccelerator(name) {
+			return true
+		}
+	}
+	// The GPU operator hands these to virtual machines.
+	if strings.HasPrefix(node.Labels["nvidia.com/gpu.workload.config"], "vm-") {
+		return false
+	}
+	present := func(key string) bool { return node.Labels[key] == "true" }
+	return slices.ContainsFunc([]string{"nvidia.com/gpu.present", "feature.node.kubernetes.io/amd-gpu"}, present) ||
+		firstLabel(node, "nvidia.com/gpu.product", "amd.com/gpu.product-name") != "" || firstLabel(node, cloudProductLabels...) != "" ||
+		gpuMachine.MatchString(node.Labels[corev1.LabelInstanceTypeStable])
+}
+
+// OffersGPUs reports whether a device plugin or a DRA driver has told of any accelerator of a node, healthy or not.
+func OffersGPUs(state *scheduler.State, node *scheduler.Node) bool {
+	return len(pluginTotals(node)) > 0 || slices.ContainsFunc(state.DevicesOn(node), func(device *scheduler.Device) bool {
+		_, counts := sortOfDevice(device)
+		return counts
+	})
+}
+
+// pluginTotals returns the accelerators of a node's device plugins.
+func pluginTotals(node *scheduler.Node) scheduler.Amounts {
+	totals := Accelerators(node.Allocatable)
+	for _, amount := range Accelerators(scheduler.AmountsOf(node.Status.Capacity)) {
+		totals = slices.DeleteFunc(totals, func(known scheduler.Amount) bool { return known.Resource == amount.Resource })
+		totals = append(totals, scheduler.Amount{Resource: amount.Resource, Value: max(amount.Value, node.Allocatable.Of(amount.Resource))})
+	}
+	return totals
+}

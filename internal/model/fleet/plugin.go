@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"regexp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// Plugin is the DaemonSet of a device plugin for GPUs.
+type Plugin struct {
+	*appsv1.DaemonSet
+}
+
+var (
+	pluginName = regexp.MustCompile(`(nvidia|gpu|rocm|amd).*device-plugin|k8s-device-plugin|gpu-plugin`)
+	// These run from the device plugin's image, and offer nothing.
+	companionName = regexp.MustCompile(`feature-discovery|mps-control|labeller|validat|sandbox`)
+)
+
+// Plugins returns the device plugins among some DaemonSets, by their names and images.
+func Plugins(all []*appsv1.DaemonSet) (plugins []Plugin) {
+	for _, set := range all {
+		runsOne := slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return pluginName.MatchString(c.Image) })
+		if (runsOne || pluginName.MatchString(set.Name)) && !companionName.MatchString(set.Name) {
+			plugins = append(plugins, Plugin{set})
+		}
+	}
+	return plugins
+}
+
+func (p Plugin) pod() *corev1.Pod { return &corev1.Pod{Spec: p.Spec.Template.Spec} }
+
+// Selects reports whether the plugin's selector and affinity match a node.
+func (p Plugin) Selects(node *corev1.Node) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(p.pod()).Match(node)
+	return matches
+}
+
+// SinglesOut reports whether the plugin selects a node by more than what all nodes have, which says that it has GPUs.
+func (p Plugin) SinglesOut(node *corev1.Node) bool {
+	anyNode := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}}}
+	for _, key := range []string{corev1.LabelOSStable, corev1.LabelArchStable} {
+		anyNode.Labels[key] = node.Labels[key]
+	}
+	return p.Selects(node) && !p.Selects(anyNode)
+}
+
+// Untolerated returns the taints that keep the plugin off a node. Its controller adds tolerations of Kubernetes' own.
+func (p Plugin) Untolerated(node *corev1.Node) (taints []corev1.Taint) {
+	for _, taint := range node.Spec.Taints {
+		_, builtIn := TroubleOf(taint.Key)
+		tolerated := scheduling.TolerationsTolerateTaint(klog.Background(), p.Spec.Template.Spec.Tolerations, &taint, false)
+		if !builtIn && !tolerated && taint.Effect != corev1.TaintEffectPreferNoSchedule {
+			taints = append(taints, taint)
+		}
+	}
+	return taints
+}

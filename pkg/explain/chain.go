@@ -1,0 +1,105 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const (
+	// deepestChain is the most objects that are explained one behind the other.
+	deepestChain = 4
+	// mostCandidates is the most objects that are explained for one decision.
+	mostCandidates = 8
+)
+
+// follow explains the objects that a pass's findings wait for. The deepest cause gives the first line and the fix.
+func (r *run) follow(pass *rules.Pass) {
+	for i := range pass.Result.Decisions {
+		decision := &pass.Result.Decisions[i]
+		if decision.Waits == nil || !decision.Outcome.IsFinding() || pass.Trial {
+			continue
+		}
+		var first *obstacle
+		for _, ref := range decision.Waits.For[:min(len(decision.Waits.For), mostCandidates)] {
+			found := r.obstacleOf(ref, cluster.RefOf(pass.Object))
+			switch {
+			case found == nil:
+			case first == nil:
+				first = found
+				found.leadInto(decision)
+			case found.link().Fact == first.link().Fact:
+				decision.Chain[0].Alike = append(decision.Chain[0].Alike, found.holder.Subject.Name)
+			}
+		}
+	}
+}
+
+// obstacle is what holds up an object that another waits for. Its holder may be one of that object's pods.
+type obstacle struct {
+	holder *rules.Result
+	*rules.Decision
+}
+
+func (o *obstacle) link() rules.Link {
+	fact := cmp.Or(o.Gist, ownHeadline(o.holder, o.Decision))
+	return rules.Link{Subject: o.holder.Subject, Rule: o.Rule, Fact: fact, Summary: o.Summary, Because: o.Because}
+}
+
+func (o *obstacle) leadInto(waiting *rules.Decision) {
+	waiting.Chain = append([]rules.Link{o.link()}, o.Chain...)
+	waiting.Fix = strings.TrimSpace(o.Fix + " " + waiting.Waits.Besides)
+	waiting.WaitingHelps = o.WaitingHelps
+}
+
+// obstacleKey has the depth, since a chain is cut shorter when it starts deeper.
+type obstacleKey struct {
+	ref   cluster.Ref
+	depth int
+}
+
+// obstacleOf returns nil if nothing holds the object up, or if it is waiting further up the chain already.
+func (r *run) obstacleOf(ref, waiter cluster.Ref) *obstacle {
+	trail := append(slices.Clip(r.trail), waiter)
+	if len(trail) > deepestChain || slices.Contains(trail, ref) {
+		return nil
+	}
+	view := r.engine.view
+	found := cluster.Optional(view, func() *obstacle {
+		return cluster.Memo(view, obstacleKey{ref, len(trail)}, func() *obstacle { return r.engine.explainBehind(ref, trail) })
+	})
+	// What was remembered for another waiter may lead back to this one.
+	leadsBack := func(link rules.Link) bool {
+		return slices.ContainsFunc(trail, func(ref cluster.Ref) bool { return rules.SubjectAt(ref).String() == link.Subject.String() })
+	}
+	if found == nil || leadsBack(found.link()) || slices.ContainsFunc(found.Chain, leadsBack) {
+		return nil
+	}
+	return found
+}
+
+func (e *Engine) explainBehind(ref cluster.Ref, trail []cluster.Ref) *obstacle {
+	object, presence := e.view.Get(ref)
+	if presence != cluster.Found {
+		return nil
+	}
+	behind := e.newRun(nil)
+	behind.trail = trail
+	var result *rules.Result
+	// What that object's answer takes for granted is no note for this one.
+	e.holdAssumptions(func() { result = behind.evaluate(behind.newPass(rules.Stored, object)) })
+	if result.Lead == nil || !result.Lead.HoldsUp() || result.Lead.Outcome == rules.Unknown {
+		return nil
+	}
+	for holder := range result.All() {
+		for i := range holder.Decisions {
+			if &holder.Decisions[i] == result.Lead {
+				return &obstacle{holder, result.Lead}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
+)
+
+var pluginRule = rules.Rule{
+	ID: "node/device-plugin", Stage: rules.Place, Kinds: onNodes, Run: onStored(checkPlugin),
+	Reads: []rules.Read{{Kind: kinds.DaemonSet, Everywhere: true, Fields: []string{
+		"spec.template.spec.containers[*].name", "spec.template.spec.containers[*].image",
+		"spec.template.spec.nodeSelector", "spec.template.spec.affinity", "spec.template.spec.tolerations",
+	}}},
+	Doc: "The node seems to have GPUs and offers none, so the rule looks for the device plugin's DaemonSet. " +
+		"That may be missing, select other nodes, lack a toleration, or have a pod there that does not run.\n\n" +
+		"A node seems to have GPUs if its labels or its instance type say so, or if a device plugin singles it out.",
+}
+
+const offersNone = "offers no GPU"
+
+func checkPlugin(s subject) []rules.Decision {
+	if !demand.LacksItsGPUs(s.Pass, s.node, true) {
+		return nil
+	}
+	plugins, complete := demand.DevicePlugins(s.Pass)
+	selecting := slices.DeleteFunc(slices.Clone(plugins), func(plugin fleet.Plugin) bool { return !plugin.Selects(s.node.Node) })
+	welcome := slices.ContainsFunc(selecting, func(plugin fleet.Plugin) bool { return len(plugin.Untolerated(s.node.Node)) == 0 })
+	var decision rules.Decision
+	switch {
+	case welcome:
+		decision = outOfService(offersNone+", although a device plugin selects it", "",
+			fmt.Sprintf("An administrator has to read the log of the pod of %s on %s, and check the GPU driver there.", named(selecting[0]), s.node.Name))
+		decision.Waits = s.waitForPlugin(offersNone)
+	case len(selecting) > 0:
+		taint := selecting[0].Untolerated(s.node.Node)[0]
+		decision = outOfService(fmt.Sprintf("%s: its taint %s keeps the device plugin off it", offersNone, taint.Key),
+			fmt.Sprintf("%s selects it, but has no pod there.", named(selecting[0])),
+			fmt.Sprintf("An administrator has to add a toleration of %s to %s.", taint.ToString(), named(selecting[0])))
+	case !complete:
+		decision = outOfService(offersNone+", although it seems to have some",
+			"Its device plugin was not checked: "+words.Missing(cluster.Ref{Kind: kinds.DaemonSet}, s.Cluster)+".",
+			"An administrator has to check that a device plugin runs on "+s.node.Name+".")
+	case len(plugins) > 0:
+		decision = outOfService(offersNone+": no device plugin selects it", s.wordUnselected(plugins[0]),
+			fmt.Sprintf("An administrator has to label %s as %s asks, or widen that selector.", s.node.Name, named(plugins[0])))
+	default:
+		decision = outOfService(offersNone+": no device plugin is in the cluster", "Its labels say that it has some.",
+			"An administrator has to install the vendor's device plugin or DRA driver, as NVIDIA's GPU Operator does.")
+	}
+	return []rules.Decision{decision}
+}
+
+func refOf(plugin fleet.Plugin) cluster.Ref {
+	return cluster.Ref{Kind: kinds.DaemonSet, Namespace: plugin.Namespace, Name: plugin.Name}
+}
+
+func named(plugin fleet.Plugin) string { return refOf(plugin).String() }
+
+func (s subject) wordUnselected(plugin fleet.Plugin) string {
+	for _, failure := range s.state.Check(&scheduler.Pod{Pod: &corev1.Pod{Spec: plugin.Spec.Template.Spec}}).On(s.node) {
+		if scheduler.Steers(failure.Constraint) {
+			return fmt.Sprintf("%s asks for %s.", named(plugin), words.Wants(failure.Constraint))
+		}
+	}
+	return ""
+}
+
+// waitForPlugin names the pods of the device plugins on the node.
+func (s subject) waitForPlugin(fact string) *rules.Wait {
+	wait := &rules.Wait{Opening: fact + ", because"}
+	plugins, _ := demand.DevicePlugins(s.Pass)
+	for _, plugin := range plugins {
+		if plugin.Selects(s.node.Node) {
+			wait.For = append(wait.For, demand.DaemonPods(s.Pass, refOf(plugin), s.node.Name)...)
+		}
+	}
+	return wait
+}

@@ -1,0 +1,128 @@
+package placement
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
+)
+
+type offeredKey struct{}
+
+// offered returns the extended resources that some node has.
+func (s *subject) offered() []string {
+	return rules.Memo(s, offeredKey{}, func() []string {
+		names := sets.New[string]()
+		for _, node := range s.state.Nodes {
+			for _, amount := range node.Allocatable {
+				if scheduler.IsExtended(amount.Resource) {
+					names.Insert(string(amount.Resource))
+				}
+			}
+		}
+		return sets.List(names)
+	})
+}
+
+// nearResource returns the resource that was meant by one which no node offers.
+func (s *subject) nearResource(name corev1.ResourceName) (string, bool) {
+	const mostSlips = 3
+	nearest, distance := suggest.Nearest(string(name), s.offered())
+	return nearest, nearest != "" && scheduler.IsExtended(name) && nearest != string(name) && distance <= min(mostSlips, len(name)/4)
+}
+
+// corrections writes the near name that some nodes have, in place of one that no node has.
+func (s *subject) corrections(draft *source, constraint scheduler.Constraint, nodes []*scheduler.Node) []rules.Remedy {
+	switch c := constraint.(type) {
+	case *scheduler.Resource:
+		if meant, near := s.nearResource(c.Need.Resource); near {
+			return []rules.Remedy{renamedResource(draft, string(c.Need.Resource), meant)}
+		}
+	case *scheduler.Label:
+		if meant, near := s.nearLabel(c.NodeSelectorRequirement, nodes); near {
+			return []rules.Remedy{rewrittenLabel(draft, c, meant)}
+		}
+	}
+	return nil
+}
+
+func renamedResource(draft *source, written, meant string) rules.Remedy {
+	remedy := rules.Remedy{Action: fmt.Sprintf("write %s instead of %s in", meant, written)}
+	for _, list := range []string{"spec.initContainers", "spec.containers"} {
+		containers, _ := draft.get(list).([]any)
+		for i := range containers {
+			for _, part := range []string{".resources.requests", ".resources.limits"} {
+				amounts := fieldpath.Index(list, i) + part
+				if amount := draft.get(fieldpath.Key(amounts, written)); amount != nil {
+					remedy.Edits = append(remedy.Edits, rules.Edit{Field: fieldpath.Key(amounts, written)}, rules.Edit{Field: fieldpath.Key(amounts, meant), Value: amount})
+				}
+			}
+		}
+	}
+	return remedy
+}
+
+// nearLabel mends a key that no node has, and a value that none has for the key.
+func (s *subject) nearLabel(written corev1.NodeSelectorRequirement, nodes []*scheduler.Node) (meant corev1.NodeSelectorRequirement, near bool) {
+	meant = written
+	if written.Operator != corev1.NodeSelectorOpIn && written.Operator != corev1.NodeSelectorOpExists {
+		return meant, false
+	}
+	if len(s.state.LabelValues(written.Key)) == 0 {
+		keys := sets.New[string]()
+		for _, node := range nodes {
+			keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
+		}
+		meant.Key, near = suggest.Meant(written.Key, sets.List(keys))
+		if !near {
+			return meant, false
+		}
+	}
+	known := s.state.LabelValues(meant.Key)
+	if len(written.Values) == 0 || slices.ContainsFunc(written.Values, func(value string) bool { return slices.Contains(known, value) }) {
+		return meant, near
+	}
+	here := sets.New[string]()
+	for _, node := range nodes {
+		here.Insert(node.Labels[meant.Key])
+	}
+	for _, value := range written.Values {
+		if corrected, near := suggest.Meant(value, sets.List(here.Delete(""))); near {
+			meant.Values = []string{corrected}
+			return meant, true
+		}
+	}
+	return meant, false
+}
+
+func rewrittenLabel(draft *source, written *scheduler.Label, meant corev1.NodeSelectorRequirement) rules.Remedy {
+	was := strings.Join(written.Values, ", ")
+	if meant.Key != written.Key {
+		was = written.Key
+	}
+	remedy := rules.Remedy{Action: fmt.Sprintf("write %s instead of %s in", words.Wants(&scheduler.Label{NodeSelectorRequirement: meant}), was)}
+	if !written.InAffinity {
+		remedy.Edits = []rules.Edit{{Field: written.Field()}, {Field: fieldpath.Key("spec.nodeSelector", meant.Key), Value: meant.Values[0]}}
+		return remedy
+	}
+	all := terms.Read(draft.get(rules.RequiredTermsField))
+	for _, term := range all {
+		for i, expression := range term.MatchExpressions {
+			if terms.Equal(expression, written.NodeSelectorRequirement) {
+				term.MatchExpressions[i] = meant
+			}
+		}
+	}
+	remedy.Edits = []rules.Edit{{Field: rules.RequiredTermsField, Value: terms.Write(all)}}
+	return remedy
+}
