@@ -54,6 +54,8 @@ func TestOutputMeetsItsSchema(t *testing.T) {
 		{"diff", "--local", "-f", "examples/grove/upgrade.yaml", "--assume", "grove=v0.1.0-alpha.8", "--upgrade", "grove=main"},
 		{"diff", "-f", "examples/fluid/train.yaml", "--snapshot", scenarios(t)[0].File},
 		{"explain", "pod", "train-6d5f7-x2k4p", "--snapshot", "test/docs/testdata/snapshot-1-limited.json"},
+		{"explain", "nodes", "--snapshot", "examples/fleet.yaml"},
+		{"explain", "pods", "-A", "--snapshot", "examples/fleet.yaml"},
 	}}
 	for _, s := range scenarios(t) {
 		commands[report] = append(commands[report], asking(s, s.File))

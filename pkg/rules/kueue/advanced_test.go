@@ -236,3 +236,25 @@ func TestAnnotationsAndTheirRepairs(t *testing.T) {
 		})
 	}
 }
+
+func TestAnIdleHoldersFaultIsTheRootCause(t *testing.T) {
+	const holder = `{apiVersion: batch/v1, kind: Job, metadata: {name: old, namespace: ml, uid: u}, spec: {template: {spec: {containers: [{name: c}]}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: old-0, namespace: ml, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: old, uid: u, controller: true}]},
+ spec: {nodeName: gpu-1, containers: [{name: c, image: typo}]},
+ status: {phase: Pending, containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, message: not found}}}]}}`
+	idle := func(gpus int) string {
+		return other("old", gpus, 0, holding(gpus, "{type: PodsReady, status: 'False'}"))
+	}
+
+	result := ruletest.Case{Input: job(8), Cluster: queues("", "", "", idle(8), holder)}.Run(t)
+	if root := result.Lead.Root(); root == nil || root.Subject.Name != "old-0" || !strings.Contains(result.Summary, "held idle") {
+		t.Errorf("the holder's pod does not lead: %s", result.Summary)
+	}
+
+	running := other("busy", 4, 0, holding(4, "{type: PodsReady, status: 'True'}"))
+	result = ruletest.Case{Input: job(8), Cluster: queues("", "", "", idle(4), running, holder)}.Run(t)
+	if result.Lead.Root() != nil {
+		t.Errorf("the job would wait without the idle holder too: %s", result.Summary)
+	}
+}

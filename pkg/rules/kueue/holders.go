@@ -2,6 +2,7 @@ package kueue
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/quota"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -17,13 +19,16 @@ import (
 // shown is the most Workloads of one sort that an answer describes.
 const shown = 5
 
-// title names a Workload by its job, which is what people know it as.
-func (w *workload) title() string {
+// job is the Workload's owner, or the Workload itself if it has none.
+func (w *workload) job() cluster.Ref {
 	if owner, owned := cluster.OwnerOf(&w.Metadata); owned {
-		return owner.String()
+		return owner
 	}
-	return w.ref().String()
+	return w.ref()
 }
+
+// title names a Workload by its job, which is what people know it as.
+func (w *workload) title() string { return w.job().String() }
 
 // ofOwner follows the Workload's name in a fact: "(Job train) ".
 func (w *workload) ofOwner() string {
@@ -120,17 +125,47 @@ func (a *answer) addHolder(pass *rules.Pass, w *workload, fact string) {
 	a.Because = append(a.Because, rules.Fact(w.ref(), w.ofOwner()+fact))
 }
 
-// addHolders describes the first few that hold a slot, and names those of them that do not run.
-func (a *asker) addHolders(result *answer, slot quota.Slot) (idle []string) {
+// addHolders describes the first few that hold a slot, and returns those of them that do not run.
+func (a *asker) addHolders(result *answer, slot quota.Slot) (idle []*quota.Workload) {
 	holders := a.holdersOf(slot)
 	for _, holder := range holders[:min(len(holders), shown)] {
 		w := a.books.objects[holder]
 		result.addHolder(a.pass, w, "holds "+amountOf(slot.Resource, holder.Usage[slot])+" in ClusterQueue "+holder.Queue.Name)
 		if w.activity(a.pass) == rules.NotRunning {
-			idle = append(idle, w.title())
+			idle = append(idle, holder)
 		}
 	}
 	return idle
+}
+
+// blameIdle points at the holders that do not run. If the job fits without them, their own fault is its root cause.
+func (a *asker) blameIdle(result *answer, idle []*quota.Workload, action string) {
+	var titles []string
+	var jobs []cluster.Ref
+	for _, holder := range idle {
+		w := a.books.objects[holder]
+		titles, jobs = append(titles, w.title()), append(jobs, w.job())
+	}
+	named, them := phrase.Few(titles), phrase.Plural(len(idle), "it", "them")
+	see := fmt.Sprintf("%s %s not running, so see why, and mend or delete %s", named, phrase.Plural(len(idle), "is", "are"), them)
+	if !a.fitsWithout(idle) {
+		result.Fix += " " + see + "."
+		return
+	}
+	result.Fix = see + "; or " + action + "."
+	result.Waits = &rules.Wait{
+		For:     jobs,
+		Opening: "is waiting for quota that is held idle:",
+		Besides: fmt.Sprintf("To free the quota now, delete %s.", named),
+	}
+}
+
+func (a *asker) fitsWithout(holders []*quota.Workload) bool {
+	defer a.books.Mark()()
+	for _, holder := range holders {
+		a.books.Remove(holder)
+	}
+	return a.books.Assign(a.job).State == quota.Starts
 }
 
 type holdersKey struct {

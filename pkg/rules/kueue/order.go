@@ -137,6 +137,7 @@ func (a *asker) blockedByUnready() *answer {
 	result := waiting(rules.Queued, "Kueue admits nothing in any queue until the pods of "+w.title()+" are ready",
 		"Wait, or see why those pods are not ready. Kueue evicts that job when its waitForPodsReady.timeout runs out.",
 		rules.Fact(configOf(a.pass).ref, "sets waitForPodsReady.blockAdmission"), rules.Fact(w.ref(), "is admitted, and lacks the condition PodsReady"))
+	result.Waits = &rules.Wait{For: []cluster.Ref{w.job()}, Opening: "is waiting until another job's pods are ready:", Besides: "Kueue evicts " + w.title() + " when its waitForPodsReady.timeout runs out."}
 	return a.blockedBy(result, w, "")
 }
 

@@ -197,6 +197,9 @@ func (w *workload) addAdmittedCount(assigned setAssignment, result *answer) {
 	}
 }
 
+// waitsAgain keeps the first line to the eviction. Why the job waits now is in the summary.
+var waitsAgain = map[string]string{rules.Waits: "is waiting in its queue again"}
+
 // overrule lets a pending Workload's own word win over a prediction that differs, and adds it to one that agrees.
 func (w *workload) overrule(pass *rules.Pass, predicted *answer) *answer {
 	reserved := w.Status.Conditions.get("QuotaReserved")
@@ -214,7 +217,7 @@ func (w *workload) overrule(pass *rules.Pass, predicted *answer) *answer {
 	how, facts := w.eviction(pass)
 	if how != "" {
 		result.Summary += " It was evicted " + how + "."
-		result.Headline = "was evicted " + how + ", and " + result.Headline
+		result.Headline = "was evicted " + how + ", and " + cmp.Or(waitsAgain[result.State], result.Headline)
 	}
 	result.Because = slices.Concat(result.Because, said(w.ref(), reserved.Message), facts)
 	return result

@@ -138,12 +138,7 @@ func (a *asker) busy(outcome *quota.Outcome) *answer {
 		result.Summary += " Its minimum of " + phrase.Count(minimum, "pod") + " does not fit either."
 	}
 	if len(idle) > 0 {
-		see := fmt.Sprintf("%s %s not running, so see why, and mend or delete %s", phrase.Few(idle), phrase.Plural(len(idle), "is", "are"), phrase.Plural(len(idle), "it", "them"))
-		if len(idle) == len(holders) {
-			result.Fix = see + "; or " + action + "."
-		} else {
-			result.Fix += " " + see + "."
-		}
+		a.blameIdle(result, idle, action)
 	}
 	if outcome.SoughtVictims {
 		result.Summary += fmt.Sprintf(" Its queue may preempt, but at priority %d it finds no victims that would make room.", a.turn.priority)
