@@ -45,9 +45,8 @@ func (r *run) derive(parent *rules.Pass) {
 
 func (r *run) childPass(parent *rules.Pass, derived rules.Derived, trial bool) *rules.Pass {
 	pass := r.newPass(rules.Create, derived.Object)
-	pass.Parent, pass.Paths, pass.Trial = parent, derived.Paths, parent.Trial || trial
+	pass.Parent, pass.From, pass.Trial = parent, derived, parent.Trial || trial
 	result := pass.Result
-	pass.From = derived
 	result.Source, result.Before = parent.Result.Source, nil
 	if derived.Set != nil && derived.Set.Count != workloads.UnknownCount {
 		result.Count = &derived.Set.Count

@@ -175,6 +175,9 @@ func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
 	} else {
 		r.missed = append(r.missed, misses...)
 	}
+	if pass.CRDDecides != nil {
+		decisions = heedCRD(pass, decisions)
+	}
 	for _, decision := range decisions {
 		refused = refused || decision.Outcome == rules.Deny || decision.Outcome == rules.Unknown
 		decision.Rule, decision.By = cmp.Or(decision.Rule, step.ID), cmp.Or(decision.By, step.by)

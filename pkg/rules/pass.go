@@ -87,8 +87,6 @@ type Pass struct {
 	Parent *Pass
 	// From is how Parent made this object. It is empty for one that is stored, or an input.
 	From Derived
-	// Paths maps paths in this object to where Parent's object describes them.
-	Paths map[string]string
 	// PodSets are the object's pods, from the Queue stage on. A queue changes them before they are derived.
 	PodSets []PodSet
 	// Decoded is set once the object's types have been found right.
@@ -100,6 +98,9 @@ type Pass struct {
 	// Derived takes the objects that follow from this one. They are admitted after the Derive stage.
 	Derived []Derived
 
+	// CRDDecides is set by the rule that has held the object to its installed CRD. It tells the fields
+	// in which that verdict is complete, and so overrules the rules that model the CRD.
+	CRDDecides func(field string) bool
 	// NewTemplates takes the device claim templates that a controller makes before the pod, by name.
 	NewTemplates map[string]*resourcev1.ResourceClaimSpec
 	// Schedule is that of the whole subject, from the Place stage on.
@@ -177,13 +178,13 @@ func (p *Pass) RootField(field string) (string, bool) {
 	exact := true
 	for ; p.Parent != nil; p = p.Parent {
 		longest, mapped := -1, ""
-		for from, to := range p.Paths {
+		for from, to := range p.From.Paths {
 			if rest, within := fieldpath.Within(field, from); within && len(from) > longest {
 				longest, mapped = len(from), fieldpath.Child(to, rest)
 			}
 		}
 		if field, exact = mapped, exact && longest >= 0; longest < 0 {
-			field = p.Paths["spec"]
+			field = p.From.Paths["spec"]
 		}
 	}
 	return field, exact

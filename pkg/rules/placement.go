@@ -6,6 +6,8 @@ type Placement struct {
 	Feasible []string `json:"feasible"`
 	// Named words Feasible, with pools for many nodes. It is empty for a pod that has a node.
 	Named string `json:"-"`
+	// Untried says that something other than the nodes is at fault, such as a missing claim.
+	Untried bool `json:"-"`
 	// Nodes is the number of nodes in view.
 	Nodes int `json:"nodes"`
 	// Funnel has a step for each constraint that rules out a node which the steps before it have left.

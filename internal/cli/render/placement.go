@@ -26,7 +26,7 @@ func (p *page) placement(result *rules.Result, all bool) {
 	placement, names := result.Placement, phrase.Few
 	if all {
 		names = phrase.And
-	} else if result.Operation == rules.Stored && fieldpath.String(result.Object, "spec.nodeName") != "" {
+	} else if placement.Untried || (result.Operation == rules.Stored && fieldpath.String(result.Object, "spec.nodeName") != "") {
 		return
 	}
 	if placement.Like != "" && len(placement.Feasible) == 0 {

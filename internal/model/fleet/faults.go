@@ -83,6 +83,27 @@ func Lost(node *scheduler.Node, name corev1.ResourceName) int64 {
 	return max(capacity.Value()-node.Allocatable.Of(name), 0)
 }
 
+// Mended returns a node as it would be without its troubles and with all its devices healthy, or nil if it is so already.
+func Mended(node *scheduler.Node) *corev1.Node {
+	lacking := func(total scheduler.Amount) bool { return Lost(node, total.Resource) > 0 }
+	totals := pluginTotals(node)
+	if node.Status.Allocatable == nil || (len(Troubles(node.Node)) == 0 && !slices.ContainsFunc(totals, lacking)) {
+		return nil
+	}
+	mended := node.DeepCopy()
+	mended.Spec.Unschedulable = false
+	mended.Spec.Taints = slices.DeleteFunc(mended.Spec.Taints, func(taint corev1.Taint) bool {
+		_, troubled := TroubleOf(taint.Key)
+		return troubled
+	})
+	for _, total := range totals {
+		if lacking(total) {
+			mended.Status.Allocatable[total.Resource] = node.Status.Capacity[total.Resource]
+		}
+	}
+	return mended
+}
+
 // gpuMachine matches the instance types with GPUs of AWS, Google Cloud and Azure.
 var gpuMachine = regexp.MustCompile(`^((p[2-9]|g[3-9]|gr6)[a-z0-9-]*\.|(a[2-4]x?|g[24])-|Standard_N[CDV])`)
 

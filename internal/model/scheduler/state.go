@@ -134,6 +134,13 @@ func (s *State) AddNode(node *corev1.Node) *Node {
 	return added
 }
 
+// ChangeNode gives a node another description, with no new taint, and leaves its pods on it. A Check that was made before does not know.
+func (s *State) ChangeNode(node *Node, changed *corev1.Node) {
+	before, allocatable := node.Node, node.Allocatable
+	node.Node, node.Allocatable = changed, AmountsOf(changed.Status.Allocatable)
+	s.changed(func() { node.Node, node.Allocatable = before, allocatable })
+}
+
 // Add puts a copy of a pod on a node, whether or not it fits. Check.Place also gives it its volumes and devices.
 func (s *State) Add(pod *Pod, node *Node) *Resident {
 	s.AllPods()

@@ -72,7 +72,7 @@ func checkPodSecurity(pass *rules.Pass) (decisions []rules.Decision) {
 	}
 	namespace := cluster.Ref{Kind: kinds.Namespace, Name: pass.Object.GetNamespace()}
 	// Of a template that a controller supplies, only the requests are modelled.
-	if pass.FromSnapshot() || (pass.Parent != nil && pass.Paths == nil) {
+	if pass.FromSnapshot() || (pass.Parent != nil && pass.From.Paths == nil) {
 		if levels.enforced.Restricts() && !pass.Trial {
 			pass.Assume(fmt.Sprintf("%s enforces the Pod Security level %s. A pod that is only partly in view is taken to meet it.", namespace, levels.enforced.Level))
 		}

@@ -84,7 +84,7 @@ func checkPodQuotas(pass *rules.Pass) (decisions []rules.Decision) {
 		return nil
 	}
 	// A LimitRange that is not in view may supply what is missing, and of a controller's own template only the requests are modelled.
-	if len(finished.Unknown) == 0 && (pass.Parent == nil || pass.Paths != nil) {
+	if len(finished.Unknown) == 0 && (pass.Parent == nil || pass.From.Paths != nil) {
 		for _, omission := range quotas.Omissions(pod) {
 			decisions = append(decisions, omitted(pass, pod, omission))
 		}

@@ -149,7 +149,7 @@ func validatedOwner(pass *rules.Pass) bool {
 
 func judgeNewPod(pass *rules.Pass) apiserver.Verdict {
 	// Of a template that a controller supplies, only the requests are modelled.
-	if !demand.AdmitsAnew(pass) || (pass.Parent != nil && pass.Paths == nil) {
+	if !demand.AdmitsAnew(pass) || (pass.Parent != nil && pass.From.Paths == nil) {
 		return apiserver.Verdict{}
 	}
 	if validatedOwner(pass) && pass.Parent.Old == nil && verdictOf(pass.Parent).CoversPod && pass.Object == pass.Submitted && pass.From.Before == pass.Object {

@@ -9,7 +9,7 @@ import (
 )
 
 func node(labels, spec, capacity, allocatable string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: n, labels: {%s}}, spec: {%s},
+	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: gpu-1, labels: {%s}}, spec: {%s},
 status: {capacity: {%s}, allocatable: {cpu: "16", memory: 64Gi, pods: "110", %s}}}`, labels, spec, capacity, allocatable)
 }
 
@@ -17,19 +17,19 @@ func offering(labels, resources string) string { return node(labels, "", resourc
 
 func holder(name, requests string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: ml},
-spec: {nodeName: n, containers: [{name: c, image: i, resources: {requests: {%s}}}]}, status: {phase: Running}}`, name, requests)
+spec: {nodeName: gpu-1, containers: [{name: c, image: i, resources: {requests: {%s}}}]}, status: {phase: Running}}`, name, requests)
 }
 
 const eight = `nvidia.com/gpu: "8"`
 
 func slice(devices string) string {
 	return `{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: s},
-spec: {driver: gpu.nvidia.com, nodeName: n, pool: {name: n, generation: 1, resourceSliceCount: 1}, devices: [` + devices + `]}}`
+spec: {driver: gpu.nvidia.com, nodeName: gpu-1, pool: {name: gpu-1, generation: 1, resourceSliceCount: 1}, devices: [` + devices + `]}}`
 }
 
 func claimOf(device string) string {
 	return `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c, namespace: ml},
-status: {allocation: {devices: {results: [{request: r, driver: gpu.nvidia.com, pool: n, device: ` + device + `}]}}}}`
+status: {allocation: {devices: {results: [{request: r, driver: gpu.nvidia.com, pool: gpu-1, device: ` + device + `}]}}}}`
 }
 
 func TestStock(t *testing.T) {
@@ -77,7 +77,7 @@ func TestDevicePlugin(t *testing.T) {
 spec: {template: {spec: {containers: [{name: c, image: "nvidia/k8s-device-plugin:v1"}], ` + spec + `}}}}`
 	}
 	const crashing = `{apiVersion: v1, kind: Pod, metadata: {name: plugin-a, namespace: sys, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: plugin, uid: u}]},
-spec: {nodeName: n, containers: [{name: c, image: i}]}, status: {phase: Running, containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}}]}}`
+spec: {nodeName: gpu-1, containers: [{name: c, image: i}]}, status: {phase: Running, containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}}]}}`
 	bare := offering("node.kubernetes.io/instance-type: p5.48xlarge", "")
 	for name, tc := range map[string]struct {
 		cluster []string

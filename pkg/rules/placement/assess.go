@@ -87,6 +87,7 @@ type namedKey struct{ found *scheduler.Evaluation }
 
 func (s *subject) report(found *scheduler.Evaluation) {
 	placement := &rules.Placement{Feasible: found.Feasible, Nodes: len(s.state.Nodes), UpperBound: s.upperBound(found)}
+	placement.Untried = found.Unusable() != nil
 	s.Result.Placement = placement
 	if !s.Trial {
 		placement.Named = rules.Memo(s, namedKey{found}, func() string { return words.Nodes(found.Fitting) })

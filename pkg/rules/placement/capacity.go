@@ -142,6 +142,9 @@ func (w *whole) shortfall() []rules.Decision {
 		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes. A queue would hold all of them until there is room.", w.Author())
 		w.doubtToleration(&decision)
 	}
+	if decision.Outcome != rules.Unknown && !w.Trial {
+		decision.Waits = w.waitForNodes(count, created, decision.Fix)
+	}
 	return []rules.Decision{decision}
 }
 

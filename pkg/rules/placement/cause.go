@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -106,6 +107,9 @@ func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
 		at.cause += "; " + detail
 	}
 	decision.Headline = s.pending() + ": " + at.cause
+	if detail == "" && len(decision.Headline) > longHeadline {
+		decision.Headline = s.pending() + ": " + s.wordConflictWith(at.conflict, s.wordBriefly)
+	}
 	decision.Summary = strings.Join(append([]string{phrase.Capital(at.cause) + "."}, more...), " ")
 	if !s.doubt(at, &decision) {
 		s.fix(at, &decision)
@@ -158,6 +162,10 @@ func (s *subject) pending() string {
 
 // wordConflict gives "no node has both 8 free GPUs and a cache of dataset imagenet".
 func (s *subject) wordConflict(conflict []scheduler.Constraint) string {
+	return s.wordConflictWith(conflict, s.wordConstraint)
+}
+
+func (s *subject) wordConflictWith(conflict []scheduler.Constraint, word func(scheduler.Constraint) string) string {
 	if len(conflict) == 1 {
 		if alone := s.wordAlone(conflict[0]); alone != "" {
 			return alone
@@ -175,9 +183,9 @@ func (s *subject) wordConflict(conflict []scheduler.Constraint) string {
 		case *scheduler.AntiAffinity, *scheduler.Repelled:
 			barriers = append(barriers, cmp.Or(s.originOf(c).meaning, words.Reason(scheduler.Failure{Constraint: c}, s.Cluster)))
 		case *scheduler.Resource:
-			needs = append(needs, s.wordConstraint(c))
+			needs = append(needs, word(c))
 		default:
-			others = append(others, s.wordConstraint(c))
+			others = append(others, word(c))
 		}
 	}
 	if len(taints) > 0 {
@@ -222,6 +230,18 @@ func (s *subject) wordConstraint(c scheduler.Constraint) string {
 		return words.Wants(c)
 	}
 	return words.Wants(c) + " (from " + from.by + ")"
+}
+
+// longHeadline is the length from which a first line names labels without their domain.
+const longHeadline = 130
+
+// wordBriefly is wordConstraint without the domain of a label.
+func (s *subject) wordBriefly(c scheduler.Constraint) string {
+	label, isLabel := c.(*scheduler.Label)
+	if !isLabel {
+		return s.wordConstraint(c)
+	}
+	return strings.Replace(s.wordConstraint(c), label.Key, path.Base(label.Key), 1)
 }
 
 // wordSize is empty if some node is large enough.

@@ -59,7 +59,7 @@ func (s *subject) source() *source {
 		s.authored.object, s.authored.old, s.authored.template = &unstructured.Unstructured{Object: root.Result.Before}, root.Old, s.Result.Template
 	} else if templates := s.OwnerTemplates(); len(templates) > 0 {
 		last := templates[len(templates)-1]
-		within := &rules.Pass{Parent: &rules.Pass{}, Paths: last.Paths()}
+		within := &rules.Pass{Parent: &rules.Pass{}, From: rules.Derived{Paths: last.Paths()}}
 		s.authored.object, s.authored.template, s.authored.field, s.authored.madeFrom = last.Owner, last.Path, within.RootField, templates[0].Template
 		if s.Revision() == rules.EarlierRevision {
 			s.authored.outdated, s.authored.madeFrom = true, nil

@@ -168,3 +168,29 @@ func (s *subject) moveFix(at *impasse) string {
 	return fmt.Sprintf("%s %s not end by %s, so have the owners %s.",
 		phrase.And(names), phrase.Plural(len(names), "does", "do"), phrase.Plural(len(names), "itself", "themselves"), action)
 }
+
+// waitForNodes names the nodes that are out of service, if all the pods that are created would fit with those.
+func (w *whole) waitForNodes(count string, created int64, otherFix string) (wait *rules.Wait) {
+	state := w.Scheduler()
+	w.AsPlanned(state, func() {
+		mended := map[*scheduler.Node]bool{}
+		for _, node := range state.Nodes {
+			if healthy := fleet.Mended(node); healthy != nil {
+				state.ChangeNode(node, healthy)
+				mended[node] = true
+			}
+		}
+		if len(mended) == 0 || state.Schedule(w.Groups).Least < created {
+			return
+		}
+		wait = &rules.Wait{Opening: "gets nodes for " + count + ": all would fit, but"}
+		var names []string
+		for _, node := range state.Evaluate(w.Groups[w.Plan.Stop.Group].Pod).Fitting {
+			if mended[node] {
+				wait.For, names = append(wait.For, cluster.Ref{Kind: kinds.Node, Name: node.Name}), append(names, node.Name)
+			}
+		}
+		wait.Besides = fmt.Sprintf("With %s in service, all its pods fit. Otherwise: %s", phrase.Few(names), otherFix)
+	})
+	return wait
+}

@@ -131,7 +131,8 @@ func validateResource(pass *rules.Pass) (decisions []rules.Decision) {
 		}
 		decisions = append(decisions, decision)
 	}
-	return d.reconcile(pass, decisions, whole)
+	pass.CRDDecides = func(field string) bool { return whole && d.describes(field) }
+	return decisions
 }
 
 func (d *definition) sentStatus(pass *rules.Pass) any {
@@ -206,28 +207,4 @@ func (d *definition) decide(fault *field.Error) rules.Decision {
 		decision.Summary = fmt.Sprintf("The CRD refuses %s: %s.", what, detail)
 	}
 	return decision
-}
-
-func overlap(a, b string) bool {
-	dotted := func(path string) string { return strings.Join(fieldpath.Split(path), ".") + "." }
-	return a != "" && b != "" && (strings.HasPrefix(dotted(a), dotted(b)) || strings.HasPrefix(dotted(b), dotted(a)))
-}
-
-// reconcile sets the CRD's findings against those of the built-in rules, and returns the ones that add something.
-func (d *definition) reconcile(pass *rules.Pass, found []rules.Decision, whole bool) []rules.Decision {
-	confirms := func(builtIn rules.Decision) func(rules.Decision) bool {
-		return func(own rules.Decision) bool { return overlap(own.Field, builtIn.Field) }
-	}
-	pass.Result.Decisions = slices.DeleteFunc(pass.Result.Decisions, func(builtIn rules.Decision) bool {
-		confirmed := slices.ContainsFunc(found, confirms(builtIn))
-		// A near miss that the CRD refuses outright needs no warning beside the denial.
-		guess := builtIn.Outcome == rules.Warn && slices.ContainsFunc(found, func(own rules.Decision) bool { return own.Field == builtIn.Field && own.Edits != nil })
-		return guess || (builtIn.ModelsCRD && whole && !confirmed && d.describes(builtIn.Field))
-	})
-	for _, builtIn := range pass.Result.Decisions {
-		if builtIn.Outcome == rules.Deny {
-			found = slices.DeleteFunc(found, confirms(builtIn))
-		}
-	}
-	return found
 }

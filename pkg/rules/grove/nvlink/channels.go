@@ -116,7 +116,7 @@ func checkFree(s *subject) []rules.Decision {
 		}
 	}
 	cause := fmt.Sprintf("the only NVLink channel on %s%s is held by %s", phrase.Plural(len(nodes), "", "each of "), phrase.Few(scheduler.Names(nodes)), phrase.Few(holders))
-	decisions := s.refined(rules.Busy, words.Pending(s.Pass)+": "+cause, "The pod fits otherwise, but "+cause+".",
+	decisions := s.refined(rules.Busy, words.Pending(s.Pass)+": "+cause, phrase.Capital(cause)+". The pod fits otherwise.",
 		"Wait for that to end, and plan for one such pod on each node: use fewer, larger pods. Pods on one node can instead share one ResourceClaim.")
 	decisions[0].Because, decisions[0].WaitingHelps = because, true
 	return decisions

@@ -57,9 +57,14 @@ func checkPartitions(s *subject) []rules.Decision {
 		Outcome: rules.Warn, Field: s.field,
 		Fix: fmt.Sprintf("Give the pods of %s a required pod affinity to each other with the topologyKey %s.", s.Author(), partitionLabel),
 	}
+	steerable := s.Operation != rules.Stored && len(outside) < len(nodes)
 	switch {
-	case len(nodes) < 2 || (len(byPartition) < 2 && outside == nil) || (s.Operation != rules.Stored && s.keptTogether() && len(outside) < len(nodes)):
+	case len(nodes) < 2 || (len(byPartition) < 2 && outside == nil) || (steerable && len(s.partitionAffinity()) > 0):
 		return nil
+	case steerable && s.hasTopologyConstraint():
+		decision.Outcome = rules.Unknown
+		decision.Summary = "Whether the pods of its ComputeDomain share an NVLink partition is unknown: that is left to a topologyConstraint, which is not modelled."
+		decision.Fix = "See that the constraint's level is no wider than " + partitionLabel + ". A required pod affinity with that topologyKey would settle it."
 	case len(byPartition) == 1:
 		decision.Summary = fmt.Sprintf("The pods of its ComputeDomain %s only on nodes outside any NVLink partition, where the claim succeeds but brings no channel: %s.",
 			verb, phrase.Few(outside))
@@ -228,8 +233,8 @@ func (s *subject) partitionAffinity() []corev1.PodAffinityTerm {
 func (s *subject) hasTopologyConstraint() bool {
 	template := s.Root().Get("spec.template")
 	levels := []any{template}
-	if s.Parent != nil && s.Parent.Paths[""] != "" {
-		clique := s.Root().Get(s.Parent.Paths[""])
+	if s.Parent != nil && s.Parent.From.Paths[""] != "" {
+		clique := s.Root().Get(s.Parent.From.Paths[""])
 		levels = append(levels, clique)
 		for _, group := range fieldpath.List(template, "podCliqueScalingGroups") {
 			if slices.Contains(fieldpath.List(group, "cliqueNames"), any(fieldpath.String(clique, "name"))) {
@@ -238,16 +243,4 @@ func (s *subject) hasTopologyConstraint() bool {
 		}
 	}
 	return slices.ContainsFunc(levels, func(level any) bool { return fieldpath.Get(level, "topologyConstraint") != nil })
-}
-
-// keptTogether reports whether the pod has an affinity for the partition, or its set leaves that to a topology-aware scheduler.
-func (s *subject) keptTogether() bool {
-	if len(s.partitionAffinity()) > 0 {
-		return true
-	}
-	if !s.hasTopologyConstraint() {
-		return false
-	}
-	s.Assume("A PodCliqueSet's topologyConstraint is not modelled, and is taken to keep its pods in one NVLink partition.")
-	return true
 }

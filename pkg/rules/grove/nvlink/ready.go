@@ -56,7 +56,7 @@ func checkReady(s *subject) []rules.Decision {
 }
 
 func (s *subject) waiting(fact, summary, fix string) []rules.Decision {
-	return s.refined(rules.NotStarted, fmt.Sprintf("is waiting for ComputeDomain %s, which %s", s.domain.GetName(), fact), summary, fix)
+	return s.refined(rules.NotStarted, fmt.Sprintf("is placed on %s, and waiting for ComputeDomain %s, which %s", s.node(), s.domain.GetName(), fact), summary, fix)
 }
 
 func (s *subject) waitsForDaemon(fact string) []rules.Decision {

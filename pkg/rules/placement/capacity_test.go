@@ -1,0 +1,71 @@
+package placement_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/ruletest"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
+)
+
+const workers = "spec.pytorchReplicaSpecs.Worker.template.spec"
+
+func gang(replicas int, spec string) string {
+	return fmt.Sprintf(`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train, namespace: ml},
+spec: {pytorchReplicaSpecs: {Worker: {replicas: %d, template: {spec: {%s}}}}}}`, replicas, spec)
+}
+
+func TestWholeWorkloads(t *testing.T) {
+	cordoned := node("h100-2", 8, "", "unschedulable: true")
+	lostOne := strings.Replace(node("h100-2", 7, "", ""), "status: {", `status: {capacity: {nvidia.com/gpu: "8"}, `, 1)
+	tainted := node("h100-2", 8, "", "taints: [{key: nvidia.com/gpu, effect: NoSchedule}]")
+	stuck := one("block placement/gang " + workers)
+	tell(t, map[string]story{
+		"a gang that fits":      {Case: apply(gang(2, asks(8)), h100, a100)},
+		"a gang that does not":  {apply(gang(3, asks(8)), h100, a100), stuck, "only 2 of 3 pods", "fewer or smaller pods"},
+		"independent replicas":  {apply(deployment("replicas: 3", asks(8)), h100, a100), one("warn placement/partial spec.template.spec"), "only 2 of 3 pods", "to 2"},
+		"a cordoned node":       {apply(gang(2, asks(8)), h100, cordoned), stuck, "all would fit, but Node h100-2 is cordoned", "uncordon|all its pods fit"},
+		"a node has lost a GPU": {apply(gang(2, asks(8)), h100, lostOne), stuck, "Node h100-2 offers only 7", "mend or replace"},
+		"a doubtful toleration": {apply(gang(2, asks(8)), h100, tainted), one("unknown placement/gang " + workers), "only 1 of 2 pods", rules.TolerationFlag},
+	})
+	if lead := apply(gang(3, asks(8)), h100, cordoned).Run(t).Lead; lead.Root() != nil {
+		t.Errorf("the cordoned node is blamed, though the gang would not fit with it: %s", lead.Fix)
+	}
+	if lead := apply(gang(3, asks(8)), h100, a100).Run(t).Lead; !strings.Contains(lead.Summary, "16 GPUs idle") {
+		t.Errorf("the idle GPUs are not counted: %s", lead.Summary)
+	}
+}
+
+func TestManyReplicasGetTheAnswerOfFew(t *testing.T) {
+	answer := func(replicas int) *rules.Result {
+		return ruletest.Case{Cluster: join(h100, a100), Assume: "grove=main", Input: fmt.Sprintf(`{apiVersion: grove.io/v1alpha1, kind: PodCliqueSet, metadata: {name: llm, namespace: ml},
+spec: {replicas: %d, template: {cliques: [{name: worker, spec: {roleName: worker, replicas: 1, podSpec: {%s}}}]}}}`, replicas, asks(8))}.Run(t)
+	}
+	few, many := answer(3), answer(3000)
+	if want := strings.Replace(few.Summary, "of 3 ", "of 3000 ", 1); many.Summary != want || *many.Capacity.Fit != 2 || many.Capacity.Wanted != 3000 {
+		t.Errorf("got %s %+v, want %s", many.Summary, many.Capacity, want)
+	}
+}
+
+func TestInputsThatFitOnlyAlone(t *testing.T) {
+	warned := func(inputs ...string) (names []string) {
+		for result := range apply(join(inputs...), h100).Engine(t).Results() {
+			if result.Has(rules.Block) {
+				t.Error(result.Summary)
+			}
+			if result.Has(rules.Warn) {
+				names = append(names, result.Subject.Name)
+			}
+		}
+		return names
+	}
+	a, b := pod("a", asks(8)), pod("b", asks(8))
+	if forth, back := warned(a, b), warned(b, a); len(forth) != 1 || !slices.Equal(forth, back) {
+		t.Errorf("warned of %v, and in the other order of %v", forth, back)
+	}
+	if names := warned(pod("a", asks(4)), pod("b", asks(4))); names != nil {
+		t.Errorf("warned of %v, which fit together", names)
+	}
+}
