@@ -95,12 +95,25 @@ func TestQuotedOutputIsTrue(t *testing.T) {
 			quotes++
 			line := quotedCommand.FindStringSubmatch(block)[1]
 			out := runOn(t, render.Terminal{Width: pageWidth}, strings.Fields(line)...)
+			if strings.HasSuffix(block, "\n…\n```") {
+				out = affinityPart(t, out)
+			}
 			return "```console\n$ kubectl gpupolicy " + line + "\n" + out + "```"
 		}))
 	}
 	if quotes == 0 {
 		t.Error("no page quotes any output")
 	}
+}
+
+// affinityPart cuts a diff down to its first line, the hunk of the affinity, and the formulas.
+func affinityPart(t *testing.T, out string) string {
+	t.Helper()
+	parts := regexp.MustCompile(`(?s)^([^\n]*\n).*?\n@@[^\n]*\n( +operator: In\n.*?\n\+[^\n]*"true"\n).*?\n\n(  Before.*?\n)\n`).FindStringSubmatch(out)
+	if parts == nil {
+		t.Fatalf("no affinity in:\n%s", out)
+	}
+	return strings.Join(parts[1:], "…\n") + "…\n"
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
