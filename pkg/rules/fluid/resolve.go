@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
@@ -40,11 +41,19 @@ func (m *mount) runtimeRef() cluster.Ref {
 // key returns the node label with the given prefix.
 func (m *mount) key(pass *rules.Pass, prefix string) string {
 	key := prefix + m.ref.Namespace + "-" + m.ref.Name
-	if len(key) > longestKey && m.dataset != nil && m.dataset.GetUID() != "" && pass.Has(shortensKeys) {
+	switch {
+	case len(key) <= longestKey || m.dataset == nil || !pass.Has(shortensKeys):
+		return key
+	case m.dataset.GetUID() != "":
 		return prefix + string(m.dataset.GetUID())
+	case pass.Cluster.IsInput(m.ref) && len(validation.IsQualifiedName(key)) > 0:
+		return prefix + futureUID
 	}
 	return key
 }
+
+// futureUID stands for the UID that an input Dataset will get, in a key that would else be no valid label.
+const futureUID = "DATASET-UID"
 
 // claimUse is a claim and the first volume that names it.
 type claimUse struct{ name, field string }
@@ -85,7 +94,7 @@ func (c *call) notePresumption(m *mount, field string) {
 	if c.pass.Parent == nil {
 		summary += " Until it has, the pod is refused, so apply the pod after it."
 	}
-	if len(m.key(c.pass, cacheKeyPrefix)) > longestKey && c.pass.Has(shortensKeys) {
+	if m.dataset.GetUID() == "" && len(cacheKeyPrefix+m.ref.Namespace+"-"+m.ref.Name) > longestKey && c.pass.Has(shortensKeys) {
 		summary += " Its node key is too long, so in the cluster the Dataset's UID will stand for namespace and name."
 	}
 	c.decide(ruleDataset, rules.Decision{Outcome: rules.Note, Field: field, Summary: summary})
