@@ -2,6 +2,7 @@
 package ruletest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,7 +109,7 @@ func (c Case) Engine(t testing.TB) *explain.Engine {
 // Run returns the result of the first input.
 func (c Case) Run(t testing.TB) *rules.Result {
 	t.Helper()
-	return first(t, c.Engine(t))
+	return c.first(t, c.Engine(t))
 }
 
 // Fixed returns the result of the first input once the edits of its decisions are made.
@@ -117,38 +118,41 @@ func (c Case) Fixed(t testing.TB) *rules.Result {
 	inputs := c.inputs(t)
 	fixed := rules.Apply(inputs[0].Unstructured, c.Run(t).Edits(rules.Note)...)
 	inputs[0] = &manifest.Object{Unstructured: fixed}
-	return first(t, newEngine(t, c.options(t), inputs))
+	return c.first(t, newEngine(t, c.options(t), inputs))
 }
 
 // Stored explains the first object of Cluster.
 func (c Case) Stored(t testing.TB) *rules.Result {
 	t.Helper()
-	return checked(t, c.Engine(t).Explain(Objects(t, c.cluster(t))[0].Unstructured))
+	return c.checked(t, c.Engine(t).Explain(Objects(t, c.cluster(t))[0].Unstructured))
 }
 
-func first(t testing.TB, engine *explain.Engine) *rules.Result {
+func (c Case) first(t testing.TB, engine *explain.Engine) *rules.Result {
 	t.Helper()
 	for result := range engine.Results() {
-		return checked(t, result)
+		return c.checked(t, result)
 	}
 	t.Fatal("the case has no input")
 	return nil
 }
 
-func checked(t testing.TB, result *rules.Result) *rules.Result {
+func (c Case) checked(t testing.TB, result *rules.Result) *rules.Result {
 	t.Helper()
-	for _, fault := range Faults(result) {
+	for _, fault := range Faults(result, c.Deny...) {
 		t.Error(fault)
 	}
 	return result
 }
 
-// Faults returns what must hold of no result: a rule that panicked, a finding without a fix.
-func Faults(result *rules.Result) (faults []string) {
+// Faults takes the rules of --deny, and returns what must hold of no result: a rule that panicked, a finding without a fix, a mild rule that denies or blocks.
+func Faults(result *rules.Result, denied ...string) (faults []string) {
 	for each := range result.All() {
 		for _, decision := range each.Decisions {
 			if decision.Summary == "" || strings.HasPrefix(decision.Summary, "Internal error") || strings.Contains(decision.Summary, "%!") {
 				faults = append(faults, decision.Rule+": bad summary: "+decision.Summary)
+			}
+			if decision.Outcome.Severity() >= rules.Block.Severity() && IsMild(decision.Rule) && !slices.Contains(denied, decision.Rule) {
+				faults = append(faults, decision.Rule+": listed as mild: "+decision.Summary)
 			}
 			if decision.Outcome.IsFinding() && decision.Fix == "" {
 				faults = append(faults, decision.Rule+": no fix: "+decision.Summary)
