@@ -71,7 +71,10 @@ func (f finding) message() string {
 		text += fmt.Sprintf(" %s %s.", root.Subject, root.Fact)
 	}
 	if f.Fix != "" {
-		text = strings.TrimSuffix(text, ".") + ". Fix: " + f.Fix
+		if !strings.HasSuffix(text, "?") {
+			text = strings.TrimSuffix(text, ".") + "."
+		}
+		text += " Fix: " + f.Fix
 	}
 	return Clean(text)
 }
@@ -122,7 +125,11 @@ func (t *tally) sentence(ending Ending) string {
 	if len(inFiles) < len(ending.Errors) {
 		counts = append(counts, "but the cluster failed to answer")
 	}
-	return fmt.Sprintf("Checked %s (%d to which no rule applies)%s: %s.", phrase.Count(t.objects, "object"), t.withoutRules, walkClauses(ending.Walked), strings.Join(counts, ", "))
+	checked := phrase.Count(t.objects, "object")
+	if t.withoutRules > 0 {
+		checked += fmt.Sprintf(" (%d to which no rule applies)", t.withoutRules)
+	}
+	return fmt.Sprintf("Checked %s%s: %s.", checked, walkClauses(ending.Walked), strings.Join(counts, ", "))
 }
 
 // FindingsOptions tune the text of check.

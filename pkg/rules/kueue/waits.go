@@ -32,6 +32,14 @@ func (a *asker) reasons(shortage *quota.Shortage) (because []rules.Evidence) {
 	return because
 }
 
+// ofEachFlavor is reasons, unless the one shortage that the answer names is all there is.
+func (a *asker) ofEachFlavor(shortage *quota.Shortage) []rules.Evidence {
+	if len(shortage.Refusals) == 1 && shortage.Refusals[0].Resource != "" {
+		return nil
+	}
+	return a.reasons(shortage)
+}
+
 // nearest returns the flavor that lacks the smallest share of what is needed, by some measure of what it has.
 func (a *asker) nearest(shortage *quota.Shortage, has func(quota.Slot) int64) (best quota.Refusal, found bool) {
 	rank := func(r quota.Refusal) float64 {
@@ -104,7 +112,7 @@ func (a *asker) neverFits(alone *quota.Outcome) *answer {
 	}
 	action, edits := a.shrink(shortage.Set, a.books.AssignAlone)
 	result := never(rules.NoQuota, fmt.Sprintf("%s, and %s can give at most %s", a.needs(shortage, short), a.ref(), number(short.Resource, a.job.Queue.Most(short.Slot))),
-		phrase.Capital(action)+", or ask an administrator to raise the quota.", a.reasons(shortage)...)
+		phrase.Capital(action)+", or ask an administrator to raise the quota.", a.ofEachFlavor(shortage)...)
 	result.Edits = edits
 	return result
 }
@@ -127,7 +135,7 @@ func (a *asker) busy(outcome *quota.Outcome) *answer {
 		clause += fmt.Sprintf("; %s %s %s the rest", phrase.Plural(len(holders), "Workload", "Workloads"), a.few(holders), phrase.Plural(len(holders), "holds", "hold"))
 	}
 	action, edits := a.shrink(outcome.Shortage.Set, a.books.Assign)
-	result := waiting(rules.NoQuota, clause, "Wait for running Workloads to end, or "+action+".", a.reasons(outcome.Shortage)...)
+	result := waiting(rules.NoQuota, clause, "Wait for running Workloads to end, or "+action+".", a.ofEachFlavor(outcome.Shortage)...)
 	result.Edits = edits
 	idle := a.addHolders(result, slot)
 	if len(holders) > 0 && !slices.ContainsFunc(holders, func(w *quota.Workload) bool { return !a.books.objects[w].serves(a.pass) }) {
