@@ -32,7 +32,7 @@ type ownedKey cluster.Ref
 // A trial that creates a stored workload stands for deleting it first, so it has that one's pods.
 func OwnPods(pass *rules.Pass) Owned {
 	root := pass.Root()
-	if root.Kind == kinds.Pod || (root.Operation == rules.Create && !(root.Trial && isStored(root))) {
+	if root.Kind == kinds.Pod || (root.Operation == rules.Create && (!root.Trial || !isStored(root))) {
 		return Owned{}
 	}
 	return PodsOf(pass, root.Object)

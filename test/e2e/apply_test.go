@@ -76,7 +76,9 @@ func mergesLikeServerSideApply(t *testing.T, c *controlPlane) {
 		},
 		gadget: {`goes: 1, whole: [a, b], keyed: [{name: a}, {name: b}]`, `stays: 2, keyed: [{name: c}]`, `whole: [c], keyed: [{name: b}]`},
 	} {
-		file := func(labels, spec string) string { return strings.NewReplacer("LABELS", labels, "SPEC", spec).Replace(object) }
+		file := func(labels, spec string) string {
+			return strings.NewReplacer("LABELS", labels, "SPEC", spec).Replace(object)
+		}
 		const apply = "apply --server-side --force-conflicts -o json -f - --field-manager "
 		c.run(0, file("goes: x, both: x", specs[0]), apply+"kustomize-controller")
 		c.run(0, file("both: x", specs[1]), apply+"operator")

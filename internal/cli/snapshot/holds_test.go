@@ -73,7 +73,7 @@ func TestWhatWasAppliedIsKeptWithoutValues(t *testing.T) {
 	_, second := take(t, string(first), explain.Reads(), "ml")
 	for _, encoded := range [][]byte{first, second} {
 		if bytes.Contains(encoded, []byte("LEAK")) || !bytes.Contains(encoded, []byte(`\"nodeSelector\":{\"pool\":true}`)) {
-			t.Errorf("want the names of the applied fields, and no value:\n%s", encoded[bytes.Index(encoded, []byte(`"items"`)):])
+			t.Errorf("want the names of the applied fields, and no value:\n%s", encoded)
 		}
 	}
 }

@@ -104,10 +104,9 @@ func sortOf(node *corev1.Node, name corev1.ResourceName) Sort {
 	return sort
 }
 
-const (
-	nvidiaGPU  corev1.ResourceName = "nvidia.com/gpu"
-	gkeSharing                     = "cloud.google.com/gke-gpu-sharing-strategy"
-)
+const nvidiaGPU corev1.ResourceName = "nvidia.com/gpu"
+
+const gkeSharing = "cloud.google.com/gke-gpu-sharing-strategy"
 
 // sortOfDevice reports false for a device that is no accelerator, such as an NVLink channel or a NIC.
 func sortOfDevice(device *scheduler.Device) (Sort, bool) {

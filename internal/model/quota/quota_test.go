@@ -27,11 +27,11 @@ func queue(name string, policy Policy, nominal ...int64) *Node {
 }
 
 // hold adds workloads that are named after their queue, each later than the one before.
-func hold(node *Node, slot Slot, priority int64, amounts ...int64) (last *Workload) {
+func hold(node *Node, slot Slot, amounts ...int64) (last *Workload) {
 	for _, amount := range amounts {
 		n := len(node.listed) + 1
 		at := time.Unix(int64(n), 0)
-		last = &Workload{Name: fmt.Sprint(node.Name, n), Queue: node, Priority: priority, Created: at, Reserved: at, Usage: Amounts{slot: amount}}
+		last = &Workload{Name: fmt.Sprint(node.Name, n), Queue: node, Created: at, Reserved: at, Usage: Amounts{slot: amount}}
 		last.UID = last.Name
 		node.tree.Add(last)
 	}
@@ -69,7 +69,7 @@ func TestLimitsOfATree(t *testing.T) {
 	sibling.Limits[a] = Limit{Nominal: 8, Lending: new(int64(2))}
 	lab := cohort("lab", map[Slot]Limit{a: {Borrowing: new(int64(5))}}, own, sibling)
 	NewTree(cohort("org", nil, lab, cousin))
-	hold(sibling, a, 0, 7)
+	hold(sibling, a, 7)
 	if most, free := own.Most(a), own.Available(a); most != 11 || free != 10 {
 		t.Errorf("most %d and free %d, want 11 and 10", most, free)
 	}
@@ -82,7 +82,7 @@ func TestPreemptionOverBorrowing(t *testing.T) {
 	for levelFirst, want := range map[bool]string{false: "starts on b", true: "evicts [own1]"} {
 		own := queue("own", Policy{Within: LowerPriority, NextWhenBorrowing: true, LevelFirst: levelFirst}, 8, 0)
 		NewTree(cohort("org", map[Slot]Limit{b: {Nominal: 8}}, own))
-		hold(own, a, 0, 8)
+		hold(own, a, 8)
 		expect(t, job(own, 1, 8), want)
 	}
 }
@@ -90,7 +90,7 @@ func TestPreemptionOverBorrowing(t *testing.T) {
 func TestNewerEqualsAreVictimsOnlyOfAnOlderJob(t *testing.T) {
 	own := queue("own", Policy{Within: LowerOrNewer}, 8)
 	NewTree(own)
-	hold(own, a, 0, 8)
+	hold(own, a, 8)
 	asking := job(own, 0, 8)
 	expect(t, asking, "waits")
 	asking.Created = time.Unix(0, 0)
@@ -100,7 +100,7 @@ func TestNewerEqualsAreVictimsOnlyOfAnOlderJob(t *testing.T) {
 func TestOrderOfVictims(t *testing.T) {
 	own := queue("own", Policy{Within: LowerPriority}, 8)
 	NewTree(own)
-	first, second := hold(own, a, 0, 4), hold(own, a, 0, 4)
+	first, second := hold(own, a, 4), hold(own, a, 4)
 	expect(t, job(own, 1, 4), "evicts [own2]")
 	second.Reserved = first.Reserved
 	expect(t, job(own, 1, 4), "evicts [own1]")
@@ -117,13 +117,13 @@ func TestFairSharing(t *testing.T) {
 		own, other := queue("own", Policy{Reclaim: Any}, 0), queue("other", Policy{}, 0)
 		other.Weight = weight
 		NewTree(cohort("org", pool, own, other), FinalShare, InitialShare)
-		hold(other, a, 0, 4, 4, 4, 4)
+		hold(other, a, 4, 4, 4, 4)
 		expect(t, job(own, 0, 8), want)
 	}
 	own, left, right := queue("own", Policy{Reclaim: Any}, 0), queue("left", Policy{}, 0), queue("right", Policy{}, 0)
 	NewTree(cohort("org", pool, own, cohort("l", nil, left), cohort("r", nil, right)), FinalShare)
-	hold(left, a, 0, 4, 4)
-	hold(right, a, 0, 4, 4)
+	hold(left, a, 4, 4)
+	hold(right, a, 4, 4)
 	expect(t, job(own, 0, 4), "tied")
 }
 
@@ -140,7 +140,7 @@ func TestAStuckHeadHoldsQuota(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			own, strict := queue("own", Policy{}, tc.nominal...), queue("strict", tc.strict, 16)
 			tree := NewTree(cohort("org", nil, own, strict))
-			hold(strict, a, 0, 8)
+			hold(strict, a, 8)
 			first, asking := job(strict, 0, 16), job(own, 0, 4)
 			if head := HeadOf("head", first, tree.Assign(first)); head != nil {
 				asking.Heads = []*Head{head}

@@ -124,7 +124,7 @@ func (t *Tree) onRevert(undo func()) {
 func (t *Tree) Add(w *Workload) {
 	if !w.listed {
 		before := w.Queue.listed
-		w.listed, w.Queue.listed = true, append(before, w)
+		w.listed, w.Queue.listed = true, append(w.Queue.listed, w)
 		t.onRevert(func() { w.listed, w.Queue.listed = false, before })
 	}
 	t.setHolding(w, true, 1)

@@ -140,10 +140,9 @@ func spread(app, key string) trait {
 
 func hostPort(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80}} }
 
-func claims(template string) trait {
-	return func(p *corev1.Pod) {
-		p.Spec.ResourceClaims = append(p.Spec.ResourceClaims, corev1.PodResourceClaim{Name: template, ResourceClaimTemplateName: &template})
-	}
+// claims is the trait of a pod with a claim from the template t.
+func claims(p *corev1.Pod) {
+	p.Spec.ResourceClaims = append(p.Spec.ResourceClaims, corev1.PodResourceClaim{Name: "t", ResourceClaimTemplateName: new("t")})
 }
 
 func copies(count int64, pod *corev1.Pod) scheduler.Group {

@@ -21,7 +21,7 @@ func (d dice) pod(app string, apps ...string) *corev1.Pod {
 	traits := []trait{priority(d.Int32N(3)), started(d.Int64N(1000))}
 	for range d.IntN(3) {
 		other, key := pick(d, append(apps, app, app)...), pick(d, host, zone)
-		traits = append(traits, pick(d, near(other, key), awayFrom(other, key), spread(other, key), hostPort, claims("t")))
+		traits = append(traits, pick(d, near(other, key), awayFrom(other, key), spread(other, key), hostPort, claims))
 	}
 	pod := newPod(app, pick[int64](d, 0, 2, 4, 5, 8), traits...)
 	pod.Spec.ResourceClaims = pod.Spec.ResourceClaims[:min(len(pod.Spec.ResourceClaims), 1)]

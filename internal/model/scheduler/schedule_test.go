@@ -69,7 +69,7 @@ func TestSchedule(t *testing.T) {
 			cluster: fleet("aaa", newPod("b", 8, on("n0"))), groups: groups{with(copies(100, newPod("a", 1)), func(g *scheduler.Group) { g.EveryNode = true })}, least: 2, most: 2,
 		},
 		"two templates share the devices": {
-			fleet("aa").withDevices(1).withTemplate("t", request(1)), groups{gang(1, newPod("a", 1, claims("t"))), gang(2, newPod("b", 2, claims("t")))}, 2, 2, true, 4,
+			fleet("aa").withDevices(1).withTemplate("t", request(1)), groups{gang(1, newPod("a", 1, claims)), gang(2, newPod("b", 2, claims))}, 2, 2, true, 4,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,7 +108,7 @@ func TestDevices(t *testing.T) {
 		"a selector that fails on some":       {wanted: request(1, attributes+".root == 1 || "+attributes+".absent"), feasible: []string{"n0", "n1"}, doubt: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			found := fleet("aa").withDevices(24).withTemplate("t", tc.wanted).state().Evaluate(&scheduler.Pod{Pod: newPod("a", 0, claims("t"))})
+			found := fleet("aa").withDevices(24).withTemplate("t", tc.wanted).state().Evaluate(&scheduler.Pod{Pod: newPod("a", 0, claims)})
 			if !slices.Equal(found.Feasible, tc.feasible) {
 				t.Errorf("feasible %v, want %v", found.Feasible, tc.feasible)
 			}

@@ -177,7 +177,7 @@ func (c *Check) waits(m *mount) bool {
 		c.notInView(ref)
 	case m.class != nil && ptr.Deref(m.class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
 		return true
-	case m.class == nil && ref.Name != "" && !(m.presumed && c.hasStaticVolumes(ref.Name)):
+	case m.class == nil && ref.Name != "" && (!m.presumed || !c.hasStaticVolumes(ref.Name)):
 		c.unusable(*m, RelatedMissing, ref)
 	case !m.presumed:
 		c.unusable(*m, NotBound, cluster.Ref{})

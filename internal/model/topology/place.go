@@ -251,7 +251,7 @@ func (p *placer) descend(domains []*Domain) []Share {
 				lower = append(lower, p.spread(share.children, share.Count)...)
 			}
 		}
-		shares = append(lower, p.spread(children, count)...)
+		shares = slices.Concat(lower, p.spread(children, count))
 	}
 	slices.SortFunc(shares, func(a, b Share) int { return slices.Compare(a.Values, b.Values) })
 	return shares

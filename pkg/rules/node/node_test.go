@@ -15,9 +15,9 @@ status: {capacity: {%s}, allocatable: {cpu: "16", memory: 64Gi, pods: "110", %s}
 
 func offering(labels, resources string) string { return node(labels, "", resources, resources) }
 
-func holder(name, requests string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: ml},
-spec: {nodeName: gpu-1, containers: [{name: c, image: i, resources: {requests: {%s}}}]}, status: {phase: Running}}`, name, requests)
+func holder(requests string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ml},
+spec: {nodeName: gpu-1, containers: [{name: c, image: i, resources: {requests: {%s}}}]}, status: {phase: Running}}`, requests)
 }
 
 const eight = `nvidia.com/gpu: "8"`
@@ -39,13 +39,13 @@ func TestStock(t *testing.T) {
 		cluster []string
 		want    string
 	}{
-		"plain":            {[]string{offering("", eight), holder("a", `nvidia.com/gpu: "3"`)}, "GPU 8 3 5 0 0"},
+		"plain":            {[]string{offering("", eight), holder(`nvidia.com/gpu: "3"`)}, "GPU 8 3 5 0 0"},
 		"unhealthy":        {[]string{node("", "", eight, `nvidia.com/gpu: "7"`)}, "GPU 8 0 7 0 1"},
-		"fails under pod":  {[]string{node("", "", eight, `nvidia.com/gpu: "7"`), holder("a", eight)}, "GPU 8 7 0 0 1"},
-		"short of CPU":     {[]string{offering("", eight), holder("a", `cpu: "14"`)}, "GPU 8 0 2 6 0"},
-		"short of memory":  {[]string{offering("", eight), holder("a", "memory: 64Gi")}, "GPU 8 0 0 8 0"},
-		"cordoned":         {[]string{node("", "unschedulable: true", eight, eight), holder("a", `nvidia.com/gpu: "3"`)}, "GPU 8 3 0 0 5"},
-		"unreachable":      {[]string{node("", "taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]", eight, eight), holder("a", eight)}, "GPU 8 0 0 0 8"},
+		"fails under pod":  {[]string{node("", "", eight, `nvidia.com/gpu: "7"`), holder(eight)}, "GPU 8 7 0 0 1"},
+		"short of CPU":     {[]string{offering("", eight), holder(`cpu: "14"`)}, "GPU 8 0 2 6 0"},
+		"short of memory":  {[]string{offering("", eight), holder("memory: 64Gi")}, "GPU 8 0 0 8 0"},
+		"cordoned":         {[]string{node("", "unschedulable: true", eight, eight), holder(`nvidia.com/gpu: "3"`)}, "GPU 8 3 0 0 5"},
+		"unreachable":      {[]string{node("", "taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]", eight, eight), holder(eight)}, "GPU 8 0 0 0 8"},
 		"another vendor":   {[]string{offering("", `amd.com/gpu: "4", rdma/hca: "1000"`)}, "GPU 4 0 4 0 0"},
 		"MIG beside whole": {[]string{offering("", `nvidia.com/gpu: "1", nvidia.com/mig-1g.10gb: "7"`)}, "GPU 1 0 1 0 0, MIG 7 0 7 0 0"},
 		"MIG by one name":  {[]string{offering("nvidia.com/gpu.product: A100-MIG-1g.5gb", eight)}, "MIG 8 0 8 0 0"},

@@ -1,13 +1,13 @@
 package policy
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // withDefaults returns an object, or nil, as a mutating policy sees it. The Go type of a built-in kind also makes each quantity a string.
