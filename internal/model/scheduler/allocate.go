@@ -260,9 +260,17 @@ func (s *search) enoughAlike(claim int, constraint resourcev1.DeviceConstraint) 
 	return len(bound) == 0
 }
 
+// constrainsAll reports whether a claim with constraints asks for all devices. One that breaks a constraint is then an error.
+func (s *search) constrainsAll() bool {
+	return slices.ContainsFunc(s.requests, func(request *Request) bool {
+		takesAll := slices.ContainsFunc(request.Choices, func(choice *Choice) bool { return choice.Count == 0 })
+		return takesAll && len(s.claims[request.claim].spec.Devices.Constraints) > 0
+	})
+}
+
 // allocate asks the scheduler's own allocator. Errs is the request whose selector is expected to fail, if there is one.
 func (s *search) allocate(errs *Request) *outcome {
-	if errs == nil && !s.possible() {
+	if errs == nil && !s.constrainsAll() && !s.possible() {
 		return &outcome{}
 	}
 	blamed := cmp.Or(errs, s.requests[0])

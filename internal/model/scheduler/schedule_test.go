@@ -90,6 +90,8 @@ func TestDevices(t *testing.T) {
 		wanted.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(resourcev1.FullyQualifiedName(driver + "/root"))}}
 		return wanted
 	}
+	allOnOneRoot := sameRoot(0)
+	allOnOneRoot.Requests[0].Exactly.AllocationMode = resourcev1.DeviceAllocationModeAll
 	const attributes = "device.attributes['" + driver + "']"
 	for name, tc := range map[string]struct {
 		wanted   resourcev1.DeviceClaim
@@ -101,6 +103,7 @@ func TestDevices(t *testing.T) {
 		"one too many takes no time":          {wanted: request(25)},
 		"one too many on a root takes none":   {wanted: sameRoot(13)},
 		"all of one root":                     {wanted: sameRoot(12), feasible: []string{"n0", "n1"}},
+		"all devices, and of one root":        {wanted: allOnOneRoot, problem: scheduler.AllocationError},
 		"alike nodes differ in one attribute": {wanted: request(1, attributes+".uuid == 'n13'"), feasible: []string{"n1"}},
 		"an attribute that is not named":      {wanted: request(1, attributes+".exists(name, "+attributes+"[name] == 'n03')"), feasible: []string{"n0"}},
 		"a selector that does not compile":    {wanted: request(1, "device."), problem: scheduler.BadSelector},
