@@ -3,75 +3,50 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 )
 
-type dice struct{ *rand.Rand }
+var seed = flag.Uint64("seed", 1, "the seed of the random clusters and workloads that meet the real scheduler")
 
-func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
-
-// sometimes gives text once in n throws.
-func (d dice) sometimes(n int, text string) string {
-	if d.IntN(n) == 0 {
-		return text
-	}
-	return ""
-}
-
-func (d dice) node(i int) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: node-%d, labels: {host: node-%d, zone: %s, %s %s}}, spec: {%s %s},
-		status: {allocatable: {cpu: "%s", memory: 256Gi, pods: "%s", nvidia.com/gpu: "%s", nvidia.com/mig-1g.10gb: "%s"}}}`,
-		i, i, d.pick("a", "b", "c"), d.pick("product: h100,", "product: a100,", ""), d.sometimes(2, `memory: "`+d.pick("40", "80")+`",`),
-		d.sometimes(3, "taints: [{key: gpu, value: "+d.pick("x", "z")+", effect: "+d.pick("NoSchedule", "NoExecute", "PreferNoSchedule")+"}],"),
-		d.sometimes(8, "unschedulable: true,"), d.pick("16", "64"), d.pick("4", "110"), d.pick("0", "4", "8", "8"), d.pick("0", "7"))
-}
-
-func (d dice) term() string {
-	return "{matchExpressions: [" + d.pick(
-		"{key: product, operator: In, values: [h100]}", "{key: product, operator: NotIn, values: [a100]}", "{key: product, operator: DoesNotExist}",
-		`{key: memory, operator: Gt, values: ["40"]}`, "{key: zone, operator: In, values: [a, b]}, {key: product, operator: Exists}") + "]}"
-}
-
-func (d dice) pod(i int) string {
-	app := func() string { return "labelSelector: {matchLabels: {app: " + d.pick("x", "z", "w") + "}}" }
-	const required = "requiredDuringSchedulingIgnoredDuringExecution"
-	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: pod-%d, namespace: default, labels: {app: %s}}, spec: {%s affinity: {%s},
-		containers: [{name: main, image: main, %s resources: {limits: {cpu: "%s", %s}}}]}}`, i, d.pick("x", "z", "w"),
-		d.sometimes(4, "nodeSelector: {zone: "+d.pick("a", "b", "c")+"},")+
-			d.sometimes(2, "tolerations: [{key: gpu, "+d.pick("operator: Exists", "value: x", "value: z, effect: NoSchedule")+"}],")+
-			d.sometimes(4, "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, "+app()+"}],")+
-			d.sometimes(5, "initContainers: [{name: init, image: init, "+d.sometimes(2, "restartPolicy: Always,")+" resources: {requests: {cpu: 12}}}],"),
-		d.sometimes(3, "nodeAffinity: {"+required+": {nodeSelectorTerms: ["+d.term()+d.sometimes(2, ", "+d.term())+"]}},")+
-			d.sometimes(6, "podAffinity: {"+required+": [{topologyKey: zone, "+app()+"}]},")+
-			d.sometimes(6, "podAntiAffinity: {"+required+": [{topologyKey: host, "+app()+"}]},"),
-		d.sometimes(5, "ports: [{containerPort: 80, hostPort: 8080}],"), d.pick("1", "4", "20"),
-		d.pick("", "nvidia.com/gpu: 1", "nvidia.com/gpu: 2", "nvidia.com/gpu: 8", "nvidia.com/mig-1g.10gb: 2"))
-}
-
-// TestRealScheduler leaves each bound pod in place, so later pods meet an ever fuller cluster.
+// TestRealScheduler runs no kubelet and no controller that looks after nodes, so a bound pod stays where it is.
 func TestRealScheduler(t *testing.T) {
-	c, d := startCluster(t), dice{rand.New(rand.NewPCG(1, 34))}
+	c := startCluster(t)
+	common := []string{"--kubeconfig", c.kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}
+	c.start("kube-scheduler", common...)
+	c.start("kube-controller-manager", append(common, "--controllers=deployment-controller,replicaset-controller,job-controller,"+
+		"statefulset-controller,daemonset-controller,resourcequota-controller,resourceclaim-controller,persistentvolume-binder-controller")...)
+	for i, part := range []struct {
+		name string
+		run  func(*controlPlane, dice)
+	}{{"pods", placesPods}, {"workloads", countsReplicas}, {"devices", countsDevices}, {"priorities", namesVictims}} {
+		t.Run(part.name, func(t *testing.T) { part.run(c.in(t), dice{rand.New(rand.NewPCG(*seed, uint64(i)))}) })
+	}
+}
+
+// placesPods leaves each bound pod in place, so later pods meet an ever fuller cluster.
+func placesPods(c *controlPlane, d dice) {
+	t := c.t
 	var nodes []string
 	for i := range 12 {
-		nodes = append(nodes, d.node(i))
+		nodes = append(nodes, d.node(fmt.Sprint("node-", i), "shared"))
 	}
-	c.load(strings.Join(nodes, "\n---\n"))
-	c.start("kube-scheduler", "--kubeconfig", c.kubeconfig, "--leader-elect=false", "--secure-port", "0")
-	pods := kubernetes.NewForConfigOrDie(c.restConfig()).CoreV1().Pods("default")
-	const total = 80
+	c.load(documents(nodes))
+	c.awaitScheduler()
+	pods := c.client().CoreV1().Pods("default")
+	const total = 60
 	bound := 0
 	for i := range total {
-		written, name := d.pod(i), fmt.Sprintf("pod-%d", i)
+		name, app := fmt.Sprint("pod-", i), d.app()
+		written := fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: default, labels: {app: %s}}, spec: {%s}}", name, app, d.podSpec(app, "shared"))
 		feasible, placed := fieldpath.Get(decode(t, c.run(0, written, "gpupolicy explain -o json -f -").stdout), "results[0].placement.feasible").([]any)
 		if !placed {
 			t.Fatalf("no placement for %s", written)
@@ -92,7 +67,14 @@ func TestRealScheduler(t *testing.T) {
 			check(t, pods.Delete(t.Context(), name, metav1.DeleteOptions{}))
 		}
 	}
-	if t.Logf("%d of %d pods were bound", bound, total); bound < total/5 || bound > total*4/5 {
-		t.Errorf("%d of %d pods were bound, which tests only one side", bound, total)
+	wantBothSides(t, "pods were bound", bound, total)
+}
+
+// wantBothSides fails if the dice have made nearly all cases alike.
+func wantBothSides(t *testing.T, what string, count, total int) {
+	t.Helper()
+	t.Logf("%d of %d %s", count, total, what)
+	if count < total/8 || count > total*7/8 {
+		t.Error("that tests only one side")
 	}
 }

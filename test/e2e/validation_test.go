@@ -50,11 +50,11 @@ const guardedNamespaces = `
 func encode(t *testing.T, value any) string { return string(must[[]byte](t)(json.Marshal(value))) }
 
 func stream(t *testing.T, objects []map[string]any) string {
-	var documents []string
+	var texts []string
 	for _, object := range objects {
-		documents = append(documents, encode(t, object))
+		texts = append(texts, encode(t, object))
 	}
-	return "---\n" + ruletest.Join(documents...)
+	return "---\n" + ruletest.Join(texts...)
 }
 
 // countQuotas does the work of the quota controller, without which the server ignores a quota.
