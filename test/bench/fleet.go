@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -138,17 +139,14 @@ func ownedBy(kind, name string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, UID: types.UID(kind + "-" + name), Controller: new(true)}}
 }
 
-// writeList writes one JSON List, an object at a time. It is for a buffered writer, which keeps its errors.
 func writeList(out io.Writer, objects iter.Seq[runtime.Object]) error {
-	fmt.Fprint(out, `{"apiVersion":"v1","kind":"List","items":[`)
-	encoder, separator := json.NewEncoder(out), ""
-	for object := range objects {
-		fmt.Fprint(out, separator)
-		if err := encoder.Encode(object); err != nil {
-			return err
+	var faults error
+	err := writeItems(out, func(l *list) {
+		for object := range objects {
+			encoded, err := json.Marshal(object)
+			faults = errors.Join(faults, err)
+			l.add("%s", encoded)
 		}
-		separator = ","
-	}
-	_, err := fmt.Fprintln(out, "]}")
-	return err
+	})
+	return errors.Join(faults, err)
 }

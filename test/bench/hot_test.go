@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -138,5 +139,18 @@ func BenchmarkExplain(b *testing.B) {
 				plugin(b, "explain --snapshot - "+subjects, text)
 			}
 		})
+	}
+}
+
+func BenchmarkQueuedJobs(b *testing.B) {
+	for _, preemption := range []string{"Never", "LowerPriority"} {
+		for _, jobs := range []int{500, 5000} {
+			text := generated(b, func(out io.Writer) error { return writeItems(out, func(l *list) { queuedJobs(l, jobs, preemption) }) })
+			b.Run(fmt.Sprint(preemption, "/", jobs), func(b *testing.B) {
+				for b.Loop() {
+					plugin(b, "explain jobs --assume kueue=v0.19.2 --snapshot -", text)
+				}
+			})
+		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"k8s.io/client-go/kubernetes"
@@ -27,7 +28,7 @@ import (
 
 type bench struct {
 	assets, plugin, kubeconform string
-	inputs                      string
+	inputs, only                string
 	runs                        int
 
 	ctx    context.Context
@@ -46,6 +47,7 @@ func main() {
 	flag.StringVar(&b.plugin, "plugin", "", "the built plugin")
 	flag.StringVar(&b.kubeconform, "kubeconform", "", "the built kubeconform")
 	flag.StringVar(&b.inputs, "inputs", "", "a directory to keep the inputs in; a file that is there already is used as it is")
+	flag.StringVar(&b.only, "only", "", "measure only the parts whose name has this in it: check, fleet, wide-job, device-claim, load or live")
 	flag.IntVar(&b.runs, "runs", 3, "how often the slowest commands run; quicker ones run a multiple of it")
 	flag.Parse()
 	b.ctx, _ = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -72,8 +74,11 @@ func (b *bench) measureAll() (err error) {
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	b.table.header()
-	for _, measure := range []func() error{b.largeCheck, b.smallCheck, b.largeSnapshot, b.livePod, b.liveBacklog} {
-		if err := measure(); err != nil {
+	for _, each := range b.parts() {
+		if !strings.Contains(each.name, b.only) {
+			continue
+		}
+		if err := each.measure(); err != nil {
 			return errors.Join(b.inputFault, err)
 		}
 	}
@@ -81,6 +86,24 @@ func (b *bench) measureAll() (err error) {
 		return fmt.Errorf("targets missed: %d", b.table.short)
 	}
 	return nil
+}
+
+type part struct {
+	name    string
+	measure func() error
+}
+
+// parts ends with the live cluster, which makes this program large and keeps the server busy.
+func (b *bench) parts() []part {
+	parts := []part{
+		{"check-many", b.largeCheck}, {"check-one", b.smallCheck},
+		{"fleet-pod", b.largeSnapshot}, {"fleet-nodes", b.nodeReport}, {"fleet-snapshot", b.writtenSnapshot},
+		{"wide-job", b.wideJob}, {"device-claim", b.deviceClaim},
+	}
+	for _, each := range loads {
+		parts = append(parts, part{"load-" + each.name, func() error { return b.growth(each) }})
+	}
+	return append(parts, part{"live", b.live})
 }
 
 func (b *bench) connect() (err error) {

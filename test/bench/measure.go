@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,8 +29,9 @@ type command struct {
 
 // usage is what a command takes: the median times and the highest peak of its runs.
 type usage struct {
-	cpu, wall time.Duration
-	peakMiB   int64
+	cpu, wall   time.Duration
+	peakMiB     int64
+	outputBytes int64
 }
 
 // compare runs the commands in turns, so that a busy spell of the machine hits them alike.
@@ -43,7 +45,7 @@ func (b *bench) compare(runs int, commands ...command) ([]usage, error) {
 				return nil, fmt.Errorf("%s: %w", strings.Join(c.args, " "), err)
 			}
 			cpu[i], wall[i] = append(cpu[i], used.cpu), append(wall[i], used.wall)
-			all[i] = usage{median(cpu[i]), median(wall[i]), max(all[i].peakMiB, used.peakMiB)}
+			all[i] = usage{median(cpu[i]), median(wall[i]), max(all[i].peakMiB, used.peakMiB), used.outputBytes}
 		}
 	}
 	return all, nil
@@ -72,6 +74,9 @@ func (b *bench) run(c command) (usage, error) {
 	used := usage{cpu: state.UserTime() + state.SystemTime(), wall: time.Since(started), peakMiB: peakMiB(state)}
 	if state.ExitCode() != c.exit {
 		return used, fmt.Errorf("%s, want exit status %d\n%s", state, c.exit, &stderr)
+	}
+	if used.outputBytes, err = out.Seek(0, io.SeekEnd); err != nil {
+		return used, err
 	}
 	return used, checkLines(out.Name(), c.lines)
 }

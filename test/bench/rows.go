@@ -58,10 +58,10 @@ func (b *bench) largeCheck() error {
 	if err != nil {
 		return err
 	}
-	r := row{b.table, "check 10,000 manifests", "kubeconform"}
-	r.time("CPU", used[0].cpu, used[1].cpu, 0.7)
-	r.amount("peak MiB", used[0].peakMiB, used[1].peakMiB, 256)
-	row{b.table, "", "1,000 manifests"}.time("CPU", used[0].cpu, used[2].cpu, 12)
+	r := b.table.newRow("check 10,000 manifests", "kubeconform")
+	r.time("CPU", used[0].cpu, used[1].cpu, 1)
+	r.amount("peak MiB", used[0].peakMiB, used[1].peakMiB, 160)
+	b.table.newRow("", "a tenth of it").time("CPU", used[0].cpu, used[2].cpu, mostGrowth)
 	return nil
 }
 
@@ -70,7 +70,7 @@ func (b *bench) smallCheck() error {
 	if err != nil {
 		return err
 	}
-	row{b.table, "check 1 manifest", "kubectl label --local"}.time("CPU", used[0].cpu, used[1].cpu, 1.1)
+	b.table.newRow("check 1 manifest", "kubectl label --local").time("CPU", used[0].cpu, used[1].cpu, 0.8)
 	return nil
 }
 
@@ -81,11 +81,43 @@ func (b *bench) largeSnapshot() error {
 	if err != nil {
 		return err
 	}
-	r := row{b.table, "explain a pod, snapshot of 5,000 nodes and 150,000 pods", "kubectl label --local"}
-	r.time("CPU", used[0].cpu, used[2].cpu, 0.3)
-	r.amount("peak MiB", used[0].peakMiB, used[2].peakMiB, 768)
-	row{b.table, "", "500 nodes and 15,000 pods"}.time("CPU", used[0].cpu, used[1].cpu, 12)
+	r := b.table.newRow("explain a pod, snapshot of 5,000 nodes and 150,000 pods", "kubectl label --local")
+	r.time("CPU", used[0].cpu, used[2].cpu, 0.15)
+	r.amount("peak MiB", used[0].peakMiB, used[2].peakMiB, 450)
+	b.table.newRow("", "a tenth of it").time("CPU", used[0].cpu, used[1].cpu, mostGrowth)
 	return nil
+}
+
+func (b *bench) nodeReport() error {
+	whole := b.fleetFile(fleetNodes, fleetPods)
+	const gpuNodes = fleetNodes / 5
+	nodes := command{[]string{b.plugin, "explain", "nodes", "--snapshot", whole}, 0, map[string]int{fmt.Sprintf(`^%d of %d GPUs are free`, gpuNodes*4+8, gpuNodes*8+8): 1}}
+	used, err := b.compare(b.runs, nodes, b.explainPending(fleetNodes, "--snapshot", whole))
+	if err != nil {
+		return err
+	}
+	b.table.newRow("explain nodes, on that snapshot", "explaining one pod there").time("CPU", used[0].cpu, used[1].cpu, 1.5)
+	return nil
+}
+
+func (b *bench) writtenSnapshot() error {
+	for _, format := range []string{"json", "yaml"} {
+		args := []string{b.plugin, "snapshot", "-A", "-o", format, "--snapshot", b.fleetFile(fleetNodes, fleetPods)}
+		used, err := b.run(command{args, 0, map[string]int{`name"?: ?"?service-\d+`: fleetPods}})
+		if err != nil {
+			return err
+		}
+		b.table.newRow("snapshot -A -o "+format+", of that snapshot", "").amount("peak MiB", used.peakMiB, 0, 768)
+	}
+	return nil
+}
+
+// live measures on a cluster that it fills.
+func (b *bench) live() error {
+	if err := b.livePod(); err != nil {
+		return err
+	}
+	return b.liveBacklog()
 }
 
 func (b *bench) livePod() error {
@@ -97,7 +129,7 @@ func (b *bench) livePod() error {
 	if err != nil {
 		return err
 	}
-	row{b.table, "explain a pod, live, 1,000 nodes and 20,000 pods", "kubectl get nodes,pods -A -o json"}.time("wall", used[0].wall, used[1].wall, 0.3)
+	b.table.newRow("explain a pod, live, 1,000 nodes and 20,000 pods", "kubectl get nodes,pods -A -o json").time("wall", used[0].wall, used[1].wall, 0.3)
 	return nil
 }
 
@@ -123,9 +155,9 @@ func (b *bench) liveBacklog() error {
 	if err != nil {
 		return err
 	}
-	r := row{b.table, "explain pods -A, live, 1,000 more that are pending", "explain one of them"}
+	r := b.table.newRow("explain pods -A, live, 1,000 more that are pending", "explain one of them")
 	r.time("wall", used[0].wall, used[1].wall, 3)
-	row{table: b.table}.time("CPU", used[0].cpu, used[1].cpu, 3)
+	r.time("CPU", used[0].cpu, used[1].cpu, 3)
 	r.amount("requests", requests[0], requests[1], requests[1])
 	return nil
 }

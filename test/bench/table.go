@@ -18,7 +18,7 @@ type table struct {
 func (t *table) line(cells ...string) { fmt.Fprintf(t.out, "| %s |\n", strings.Join(cells, " | ")) }
 
 func (t *table) header() {
-	t.line("work", "against", "measure", "ours", "theirs", "ratio", "at most", "met")
+	t.line("work", "baseline", "measure", "work takes", "baseline takes", "ratio", "at most", "met")
 	t.line("---", "---", "---", "--:", "--:", "--:", "--:", "---")
 }
 
@@ -30,19 +30,35 @@ func (t *table) verdict(met bool) string {
 	return "NO"
 }
 
-// row is one piece of work beside its peer.
+// row is one piece of work beside its baseline, which is another tool or a smaller piece of our own work.
 type row struct {
 	*table
-	work, against string
+	work, baseline string
 }
 
-func (r row) time(measure string, ours, theirs time.Duration, most float64) {
-	seconds := func(d time.Duration) string { return fmt.Sprintf("%.3g s", d.Seconds()) }
-	ratio := ours.Seconds() / theirs.Seconds()
-	r.line(r.work, r.against, measure, seconds(ours), seconds(theirs), fmt.Sprintf("%.2f×", ratio), fmt.Sprintf("%g×", most), r.verdict(ratio <= most))
+// newRow continues the work of the row before it if work is empty.
+func (t *table) newRow(work, baseline string) *row { return &row{t, work, baseline} }
+
+// add names the work and the baseline only on the row's first line.
+func (r *row) add(cells ...string) {
+	r.line(append([]string{r.work, r.baseline}, cells...)...)
+	r.work, r.baseline = "", ""
 }
 
-// amount continues the row with a measure that has a limit of its own.
-func (r row) amount(measure string, ours, theirs, most int64) {
-	r.line("", "", measure, fmt.Sprint(ours), fmt.Sprint(theirs), "", fmt.Sprint(most), r.verdict(ours <= most))
+func (r *row) ratio(measure, format string, work, baseline, most float64) {
+	ratio := work / baseline
+	r.add(measure, fmt.Sprintf(format, work), fmt.Sprintf(format, baseline), fmt.Sprintf("%.2f×", ratio), fmt.Sprintf("%g×", most), r.verdict(ratio <= most))
+}
+
+func (r *row) time(measure string, work, baseline time.Duration, most float64) {
+	r.ratio(measure, "%.3g s", work.Seconds(), baseline.Seconds(), most)
+}
+
+// amount is for a measure that has a limit of its own. A baseline of zero is left out.
+func (r *row) amount(measure string, work, baseline, most int64) {
+	other := ""
+	if baseline > 0 {
+		other = fmt.Sprint(baseline)
+	}
+	r.add(measure, fmt.Sprint(work), other, "", fmt.Sprint(most), r.verdict(work <= most))
 }
