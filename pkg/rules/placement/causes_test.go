@@ -52,7 +52,7 @@ func TestWaitingIsAdvisedOnlyForHoldersThatEnd(t *testing.T) {
 		"a StatefulSet stays": {apply(wants, h100, holder("StatefulSet", "Always")), one(busy), "busy", "StatefulSet ml/h does not end"},
 		"a lone server stays": {apply(wants, h100, pod("h", asks(8, "nodeName: h100-1", "restartPolicy: Always"))), one(busy), "busy", "Pod ml/h does not end"},
 		"a holder that does not run is the cause": {
-			apply(wants, h100, stalled), one(busy), "its room is held, and Pod ml/h does not run|ErrImagePull", "Correct the image|have its owners stop it",
+			apply(wants, h100, stalled), one(busy), "its room is held, and Pod ml/h does not run|ErrImagePull", "Correct the image|have the owners stop Pod ml/h",
 		},
 	})
 }
@@ -80,4 +80,27 @@ func TestPoolsStandInForManyNodes(t *testing.T) {
 		nodes = append(nodes, node(fmt.Sprint("n", i), 8, "karpenter.sh/nodepool: big", ""))
 	}
 	story{apply(pod("p", asks(16)), nodes...), one("block placement/no-node" + resources), "", "fits on 6 nodes of pool big"}.check(t)
+}
+
+func TestTheKubeletsMessages(t *testing.T) {
+	const notStarted = "block placement/not-started"
+	failed := func(status string) string {
+		return pod("p", asks(1, "nodeName: h100-1")) + "\nstatus: {phase: Failed, " + status + "}"
+	}
+	crashed := func(reason, message string) string {
+		return inState("priority: 0", fmt.Sprintf(
+			`containerStatuses: [{name: main, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: %s, exitCode: 128, message: '%s'}}}]`, reason, message))
+	}
+	const oldDriver = "OCI runtime create failed: nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.8, please update your driver"
+	const sandbox = `{apiVersion: v1, kind: Event, metadata: {name: e, namespace: ml}, involvedObject: {kind: Pod, name: p}, reason: FailedCreatePodSandBox,
+message: 'Failed to create pod sandbox: rpc error: code = Unknown desc = no runtime for "nvidia" is configured'}`
+	tell(t, map[string]story{
+		"an old driver":    {stored(crashed("StartError", oldDriver), h100), one(notStarted), "cannot start|cuda>=12.8.", "older CUDA|driver of h100-1"},
+		"no such command":  {stored(crashed("StartError", `exec: "run --token=x": executable file not found in $PATH`), h100), one(notStarted), "cannot start: executable file not found.", "command"},
+		"its own last log": {stored(crashed("Error", oldDriver), h100), one(notStarted), "after exit code 128.", "--previous"},
+		"no runtime":       {stored(pod("p", asks(1, "nodeName: h100-1")), h100, sandbox), one(notStarted), "reports no runtime for", "configure that runtime on h100-1"},
+		"no healthy device": {
+			stored(failed("reason: UnexpectedAdmissionError, message: Allocate failed due to no healthy devices present"), h100), one("warn placement/not-started"), "has failed", "device plugin of h100-1",
+		},
+	})
 }

@@ -44,7 +44,8 @@ func (s *subject) kubeletState() []rules.Decision {
 		return held
 	}
 	if event.Message != "" {
-		decisions := s.notStarted("the kubelet reports "+events.Brief(event.Message), "", "Mend what the message names; the kubelet tries again by itself.")
+		fix := cmp.Or(s.fixFor(event.Message), "Mend what the message names; the kubelet tries again by itself.")
+		decisions := s.notStarted("the kubelet reports "+events.Brief(event.Message), "", fix)
 		decisions[0].Summary = "The kubelet reports " + event.Message + "."
 		return decisions
 	}
@@ -77,13 +78,18 @@ func (s *subject) containerWaits(status corev1.ContainerStatus) []rules.Decision
 	waiting, last := status.State.Waiting, status.LastTerminationState.Terminated
 	reason, detail := fmt.Sprintf("container %s is in %s", status.Name, waiting.Reason), ""
 	if last != nil {
+		if fault := startFault(last.Reason, last.Message); fault != "" {
+			return s.notStarted(fmt.Sprintf("container %s cannot start: %s", status.Name, fault), "", s.fixFor(fault))
+		}
 		reason += ", after " + exit(last)
 	}
 	if waiting.Message != "" {
 		detail = "The kubelet says: " + events.Excerpt(waiting.Message) + "."
 	}
-	fix := "Mend what the kubelet names; it tries again by itself."
+	fix := cmp.Or(s.fixFor(waiting.Message), "Mend what the kubelet names; it tries again by itself.")
 	switch {
+	case waiting.Reason == "CreateContainerConfigError" && waiting.Message != "":
+		reason, detail = fmt.Sprintf("container %s is in %s: %s", status.Name, waiting.Reason, events.Brief(events.Excerpt(waiting.Message))), ""
 	case strings.Contains(waiting.Reason, "Image"):
 		fix = "Correct the image or its pull secret in " + s.source().name + "."
 	case waiting.Reason == "CrashLoopBackOff":
@@ -133,7 +139,7 @@ func (s *subject) failed() []rules.Decision {
 	reason := strings.Trim(s.pod.Status.Reason+": "+events.Excerpt(s.pod.Status.Message), ": ")
 	for _, status := range containerStatuses(s.pod) {
 		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 {
-			reason = cmp.Or(reason, "container "+status.Name+" ended with "+exit(ended))
+			reason = cmp.Or(reason, strings.TrimSuffix("container "+status.Name+" ended with "+exit(ended)+": "+startFault(ended.Reason, ended.Message), ": "))
 		}
 	}
 	decisions := state(strings.TrimSuffix("has failed"+s.on()+": "+reason, ": "))
@@ -141,7 +147,7 @@ func (s *subject) failed() []rules.Decision {
 	// A workload replaces such a pod, and speaks for itself if it gives up.
 	if s.Parent == nil {
 		decisions[0].Rule, decisions[0].Outcome = notStartedRule, rules.Warn
-		decisions[0].Fix = "Mend that cause in " + s.source().name + "; this pod will not start again."
+		decisions[0].Fix = cmp.Or(s.fixFor(reason), "Mend that cause in "+s.source().name+".") + " This pod will not start again."
 	}
 	return decisions
 }

@@ -74,7 +74,7 @@ var rolloutReads = []rules.Read{
 	{Kind: kinds.DaemonSet, Fields: []string{rules.AnnotationField(appsv1.DeprecatedTemplateGeneration)}},
 }
 
-var statusReads = []rules.Read{events.Read, {Kind: kinds.Node, Fields: []string{"status.conditions[*].lastHeartbeatTime"}}, {Kind: kinds.Pod, Fields: slices.Concat(
+var statusReads = []rules.Read{events.Read, startFaultRead, {Kind: kinds.Node, Fields: []string{"status.conditions[*].lastHeartbeatTime"}}, {Kind: kinds.Pod, Fields: slices.Concat(
 	workloads.ConditionFields,
 	under(statusLists, "restartCount", "lastState.terminated.finishedAt"),
 	under(statusLists, "state.waiting", "lastState.terminated.reason", "lastState.terminated.exitCode", "state.terminated.reason", "state.terminated.exitCode"),

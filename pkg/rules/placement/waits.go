@@ -26,8 +26,10 @@ func (s *subject) waitFor(at *impasse, decision *rules.Decision) {
 	}
 	wait := &rules.Wait{For: s.ailingNodes(at), Opening: s.pending() + ": it would fit, but"}
 	if len(wait.For) == 0 {
-		wait.For, wait.Opening = s.stalledHolders(at), s.pending()+": its room is held, and"
-		wait.Besides = "Or have its owners stop it."
+		var first []string
+		wait.For, first = s.stalledHolders(at)
+		wait.Opening = s.pending() + ": its room is held, and"
+		wait.Besides = "To make room, have the owners stop " + phrase.Few(first) + "."
 	} else if decision.WaitingHelps && !at.siblings {
 		wait.Besides = "Or wait for the pods on the other nodes to finish."
 	}
@@ -66,19 +68,24 @@ func (s *subject) ails(at *impasse, node *scheduler.Node, failure scheduler.Fail
 }
 
 // stalledHolders returns pods of other workloads that do not run, and whose room would take the pod.
-func (s *subject) stalledHolders(at *impasse) (stalled []cluster.Ref) {
+// It also names those that have to go from the first such node.
+func (s *subject) stalledHolders(at *impasse) (stalled []cluster.Ref, first []string) {
 	own, owned := cluster.OwnerOf(s.Object)
 	stalls := func(r *scheduler.Resident) bool {
 		return r.Stalled && !r.Terminating && !r.New && (!owned || r.Owner == nil || *r.Owner != own)
 	}
 	for _, rejection := range at.busy {
 		for _, node := range rejection.Nodes {
+			isFirst := stalled == nil
 			for _, holder := range roomFrom(rejection, node, stalls) {
 				stalled = append(stalled, holder.Ref())
+				if name := holder.Ref().String(); isFirst && !slices.Contains(first, name) {
+					first = append(first, name)
+				}
 			}
 		}
 	}
-	return stalled
+	return stalled, first
 }
 
 // roomFrom returns the pods in the way that go, if their going makes room on a busy node, and else nil.

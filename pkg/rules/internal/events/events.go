@@ -81,9 +81,14 @@ func Excerpt(message string) string {
 	return string(runes)
 }
 
+var rpcError = regexp.MustCompile(`rpc error: code = \w+ desc = `)
+
 // Brief is Excerpt for a first line, which leaves the rest of a long message to the summary.
 func Brief(message string) string {
 	const most = 90
+	if wrapped := rpcError.FindAllStringIndex(message, -1); wrapped != nil {
+		message = message[wrapped[len(wrapped)-1][1]:]
+	}
 	if utf8.RuneCountInString(message) <= most+len("…") {
 		return message
 	}
