@@ -1,6 +1,9 @@
 package fixes
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func object(apiVersion, kind, metadata, rest string) string {
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest)
@@ -77,6 +80,10 @@ var kubernetes = map[string]fault{
 	},
 	"workload/invalid-pod": {input: pod("containers: [{name: My_App}]")},
 	"workload/name":        {input: object("v1", "ConfigMap", "", ""), says: "Set metadata.name", follow: inInput("metadata: {}", "metadata: {name: w}")},
+	"workload/name-length": {
+		input: object("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "name: x"+strings.Repeat("w", 52), "spec: {leaderWorkerTemplate: {size: 2, workerTemplate: {spec: {"+gpus(1)+"}}}}"),
+		says:  "by 3 characters", follow: inInput("xww", ""),
+	},
 	"workload/pods": {
 		input: object("kubeflow.org/v1", "PyTorchJob", inML, "spec: {pytorchReplicaSpecs: {}}"),
 		says:  "Add the template", follow: inInput("Specs: {}", "Specs: {Worker: {template: {spec: {"+gpus(1)+"}}}}"),

@@ -35,6 +35,8 @@ type Kind struct {
 	Ends *Ends
 	// Between are the kinds that can stand between it and its pods, as their owners.
 	Between []schema.GroupKind
+	// StatefulSetName returns the longest name among the StatefulSets that make its pods. It is nil if none does.
+	StatefulSetName func(*unstructured.Unstructured) string
 	// RollsOut says that its pods follow a change of their template.
 	RollsOut bool
 	// Timed says that it makes its pods at set times, and not when it is applied.

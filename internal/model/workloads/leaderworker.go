@@ -42,6 +42,14 @@ func leaderWorkerPods(object *unstructured.Unstructured) []PodSet {
 	return append(At(object, leaders), At(object, workers)...)
 }
 
+// lastGroupName is that of the last group's workers, or without workers that of the leaders.
+func lastGroupName(object *unstructured.Unstructured) string {
+	if Size(object.Object, groupSize, 1) < 2 {
+		return Name(object)
+	}
+	return fmt.Sprintf("%s-%d", Name(object), max(Size(object.Object, "spec.replicas", 1)-1, 0))
+}
+
 // groupMembers returns so many pods of each group, from an index on.
 func groupMembers(object *unstructured.Unstructured, name, path string, first, each int64) PodSet {
 	groups := Size(object.Object, "spec.replicas", 1)

@@ -27,7 +27,7 @@ var Table = []Kind{{
 	GroupKind: kinds.ReplicaSet, Versions: v1, Templates: oneTemplate, Fields: replicated, PodSets: replicaSetPods,
 	RollsOut: true, QueuedByReplica: true, Recorded: true,
 }, {
-	GroupKind: kinds.StatefulSet, Versions: v1, Templates: oneTemplate, PodSets: statefulSetPods,
+	GroupKind: kinds.StatefulSet, Versions: v1, Templates: oneTemplate, PodSets: statefulSetPods, StatefulSetName: Name,
 	Fields:   slices.Concat(replicated, claimFields("spec.volumeClaimTemplates"), []string{"spec.ordinals", "spec.podManagementPolicy"}),
 	RollsOut: true, Recorded: true,
 }, {
@@ -46,7 +46,7 @@ var Table = []Kind{{
 	Suspend: suspend, Ends: &Ends{Succeeded: []string{"Completed"}, Failed: []string{"Failed"}}, Between: viaJobs,
 }, {
 	GroupKind: kinds.LeaderWorkerSet, Versions: v1, Shape: reflect.TypeFor[custom[leaderWorkerSpec]](),
-	Templates: []string{leaderTemplate, workerTemplate}, Fields: leaderWorkerFields, PodSets: leaderWorkerPods,
+	Templates: []string{leaderTemplate, workerTemplate}, Fields: leaderWorkerFields, PodSets: leaderWorkerPods, StatefulSetName: lastGroupName,
 	Between: []schema.GroupKind{kinds.StatefulSet, kinds.Pod}, RollsOut: true, QueuedByReplica: true,
 }, {
 	GroupKind: kinds.PyTorchJob, Versions: v1, Shape: reflect.TypeFor[custom[kubeflowSpec]](),

@@ -108,3 +108,10 @@ func TestMalformedObjects(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLengthOfAStatefulSetsName(t *testing.T) {
+	for length, want := range map[int][]string{52: nil, 53: {"warn workload/name-length metadata.name"}, 54: {"block workload/name-length metadata.name"}} {
+		set := "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: " + strings.Repeat("a", length) + "}, spec: {template: {spec: {containers: [{name: c}]}}}}"
+		ruletest.Expect(t, ruletest.Case{Input: set}.Run(t), want...)
+	}
+}
