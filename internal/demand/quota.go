@@ -47,6 +47,7 @@ func GiveBack(root *rules.Pass, schedule *rules.Schedule, quotas *apiserver.Quot
 
 // Charge counts the groups' new pods and their claims as in use, and bars those that find no room.
 func Charge(pass *rules.Pass, groups []scheduler.Group, quotas *apiserver.Quotas) (stop *rules.QuotaStop) {
+	before := quotas.Clone()
 	for i := range groups {
 		group := &groups[i]
 		wanted := group.Count - group.Running - group.Barred
@@ -58,7 +59,7 @@ func Charge(pass *rules.Pass, groups []scheduler.Group, quotas *apiserver.Quotas
 			continue
 		}
 		group.Barred = group.Count - group.Running - created
-		stop = cmp.Or(stop, &rules.QuotaStop{Limit: *limit, Group: i})
+		stop = cmp.Or(stop, &rules.QuotaStop{Limit: *limit, Group: i, UsedBefore: before.Used(*limit)})
 		stop.Pods += wanted - created
 	}
 	return stop

@@ -2,6 +2,7 @@ package rules
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
@@ -32,6 +33,8 @@ type Schedule struct {
 // QuotaStop is an entry of a ResourceQuota that has no room for some of a workload's pods, or for their claims.
 type QuotaStop struct {
 	apiserver.Limit
+	// UsedBefore is Used without the workload's own earlier pods.
+	UsedBefore resource.Quantity
 	// Pods is the number that it stops, and Group the index of the first such.
 	Pods  int64
 	Group int

@@ -89,6 +89,12 @@ func (q *Quotas) Room(object runtime.Object) (copies int64, tightest *Limit) {
 	return copies, tightest
 }
 
+// Used returns how much of a limit's entry is in use in this ledger.
+func (q *Quotas) Used(limit Limit) resource.Quantity {
+	i := slices.IndexFunc(q.quotas, func(each corev1.ResourceQuota) bool { return each.Name == limit.Quota.Name })
+	return q.quotas[i].Status.Used[limit.Entry]
+}
+
 func (l Limit) room() int64 {
 	free := new(big.Rat).Sub(exactly(l.Hard), exactly(l.Used))
 	copies, _ := free.Quo(free, exactly(l.Need)).Float64()

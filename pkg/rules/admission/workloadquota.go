@@ -24,8 +24,8 @@ func checkWorkloadQuota(root *rules.Pass) []rules.Decision {
 		cause = fmt.Sprintf("%s lets only %d of its %d pods start", stop.Quota, schedule.Wanted-stop.Pods, schedule.Wanted)
 	}
 	decision := rules.Decision{
-		Outcome: rules.Warn, Cause: rules.NoQuota, WaitingHelps: !stop.Used.IsZero(), Field: field, Headline: "is short of quota: " + cause,
-		Summary: fmt.Sprintf("%s. Its %s allows %s, of which %s are in use, and each needs %s.", cause, stop.Entry, &stop.Hard, &stop.Used, &stop.Need),
+		Outcome: rules.Warn, Cause: rules.NoQuota, WaitingHelps: !stop.UsedBefore.IsZero(), Field: field, Headline: "is short of quota: " + cause,
+		Summary: fmt.Sprintf("%s. Its %s allows %s, of which %s are in use, and the next pod needs %s.", cause, stop.Entry, &stop.Hard, &stop.UsedBefore, &stop.Need),
 		Fix:     fmt.Sprintf("Run fewer pods of %s, ask for less in each, or have an administrator raise the quota.", root.Author()),
 	}
 	gang := splitsGang(schedule.Groups)

@@ -125,34 +125,38 @@ func (w *whole) shortfall() []rules.Decision {
 		count = fmt.Sprintf("%d to %d of %d pods", plan.Least, plan.Most, w.Wanted)
 	}
 	next := "for the next, " + w.capacity.StoppedBy
-	cause := "the nodes have room for " + count + "; " + next
+	lack := "gets nodes for " + count + ": " + next
 	decision := rules.Decision{
-		Outcome: rules.Warn, Cause: rules.Shortfall, Field: w.countField(plan.Stop.Group), Headline: "gets nodes for " + count + ": " + next,
-		Summary: phrase.Capital(cause) + ". The rest stay Pending until other pods finish or nodes are added.",
+		Outcome: rules.Warn, Cause: rules.Shortfall, Field: w.countField(plan.Stop.Group), Headline: lack,
+		Summary: "It " + lack + ". The rest stay Pending until other pods finish or nodes are added.",
 		Fix:     fmt.Sprintf("Lower the number of pods of %s to %d, or ask for less in each.", w.Author(), plan.Least),
 	}
 	switch {
 	case plan.Most >= created:
 		decision.Outcome, decision.Headline = rules.Unknown, "gets nodes for "+count+", depending on the scheduler's choice"
-		decision.Summary = phrase.Capital(cause) + ". It depends on the nodes that the scheduler chooses first."
+		decision.Summary = "It " + lack + ". That depends on the nodes that the scheduler chooses first."
 		decision.Fix = fmt.Sprintf("Steer the pods of %s with a nodeSelector to nodes where all of them have room.", w.Author())
 	case stuck:
 		decision.Rule, decision.Outcome, decision.Headline = gangRule, rules.Block, "cannot start, with nodes for "+count+": "+next
-		decision.Summary = phrase.Capital(cause) + ". " + w.wordIdle()
+		decision.Summary = "It " + decision.Headline + ". " + w.wordIdle()
 		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes. A queue would hold all of them until there is room.", w.Author())
 		w.doubtToleration(&decision)
 	}
-	if decision.Outcome != rules.Unknown && !w.Trial {
-		decision.Waits = w.waitForNodes(count, created, decision.Fix)
+	if decision.Outcome == rules.Unknown || w.Trial {
+		return []rules.Decision{decision}
+	}
+	decision.Waits = w.waitForNodes(count, created, decision.Fix)
+	if decision.Waits == nil {
+		w.openMoreNodes(&decision)
 	}
 	return []rules.Decision{decision}
 }
 
 func (w *whole) wordIdle() string {
 	gangs := w.Plan.Gangs
-	text := "They work only together"
+	text := "Its pods work only together"
 	if gangs.Total > 1 {
-		text = fmt.Sprintf("They work only in whole groups, and %d of the %d groups %s whole", gangs.Whole, gangs.Total, phrase.Plural(gangs.Whole, "is", "are"))
+		text = fmt.Sprintf("Its pods work only in whole groups, and %d of the %d groups %s whole", gangs.Whole, gangs.Total, phrase.Plural(gangs.Whole, "is", "are"))
 	}
 	// A scheduler of gangs places none of them.
 	idle := words.GPUs(gangs.Idle)

@@ -17,17 +17,34 @@ func gang(replicas int, spec string) string {
 spec: {pytorchReplicaSpecs: {Worker: {replicas: %d, template: {spec: {%s}}}}}}`, replicas, spec)
 }
 
+func withMaster(job, spec string) string {
+	return strings.Replace(job, "Worker:", "Master: {template: {spec: {"+spec+"}}}, Worker:", 1)
+}
+
+func TestItsOwnPodsAreNotSaidToUseTheQuota(t *testing.T) {
+	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: ml}, spec: {hard: {requests.nvidia.com/gpu: 12}}}"
+	lead := apply(withMaster(gang(1, asks(8)), asks(8)), h100, a100, quota).Run(t).Lead
+	if !strings.Contains(lead.Summary, "of which 0 are in use") || lead.WaitingHelps {
+		t.Errorf("waiting helps: %t. %s", lead.WaitingHelps, lead.Summary)
+	}
+}
+
 func TestWholeWorkloads(t *testing.T) {
 	cordoned := node("h100-2", 8, "", "unschedulable: true")
 	lostOne := strings.Replace(node("h100-2", 7, "", ""), "status: {", `status: {capacity: {nvidia.com/gpu: "8"}, `, 1)
 	tainted := node("h100-2", 8, "", "taints: [{key: nvidia.com/gpu, effect: NoSchedule}]")
 	stuck := one("block placement/gang " + workers)
 	tell(t, map[string]story{
-		"a gang that fits":      {Case: apply(gang(2, asks(8)), h100, a100)},
-		"a gang that does not":  {apply(gang(3, asks(8)), h100, a100), stuck, "only 2 of 3 pods", "fewer or smaller pods"},
-		"independent replicas":  {apply(deployment("replicas: 3", asks(8)), h100, a100), one("warn placement/partial spec.template.spec"), "only 2 of 3 pods", "to 2"},
-		"a cordoned node":       {apply(gang(2, asks(8)), h100, cordoned), stuck, "all would fit, but Node h100-2 is cordoned", "uncordon|all its pods fit"},
-		"a node has lost a GPU": {apply(gang(2, asks(8)), h100, lostOne), stuck, "Node h100-2 offers only 7", "mend or replace"},
+		"a gang that fits":        {Case: apply(gang(2, asks(8)), h100, a100)},
+		"a gang that does not":    {apply(gang(3, asks(8)), h100, a100), stuck, "only 2 of 3 pods", "fewer or smaller pods"},
+		"independent replicas":    {apply(deployment("replicas: 3", asks(8)), h100, a100), one("warn placement/partial spec.template.spec"), "only 2 of 3 pods", "to 2"},
+		"a cordoned node":         {apply(gang(2, asks(8)), h100, cordoned), stuck, "all would fit, but Node h100-2 is cordoned", "uncordon|all its pods fit"},
+		"a node has lost a GPU":   {apply(gang(2, asks(8)), h100, lostOne), stuck, "Node h100-2 offers only 7", "mend or replace"},
+		"a toleration opens more": {apply(gang(2, asks(8)), h100, node("h100-2", 8, "", "taints: [{key: team, effect: NoSchedule}]")), stuck, "only 1 of 2", "add a toleration of team|then fit"},
+		"one fault in two templates": {
+			apply(withMaster(gang(1, asks(16)), asks(16)), h100, a100),
+			[]string{"block placement/no-node spec.containers[0].resources", "block placement/no-node spec.containers[0].resources"}, "no node is that large", "in 2 of its templates; its pods then fit",
+		},
 		"a doubtful toleration": {apply(gang(2, asks(8)), h100, tainted), one("unknown placement/gang " + workers), "only 1 of 2 pods", rules.TolerationFlag},
 	})
 	if lead := apply(gang(3, asks(8)), h100, cordoned).Run(t).Lead; lead.Root() != nil {

@@ -2,18 +2,14 @@ package placement
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
 )
 
 // mostTrials bounds the search for a fix, of which each step evaluates the object anew.
@@ -28,6 +24,8 @@ type proposal struct {
 	// edits have paths in the object in git.
 	edits  []rules.Edit
 	object *unstructured.Unstructured
+	// templates is the number of pod templates that the edits are in.
+	templates int
 	// cost is how much of what the author asked for is given up.
 	cost int
 	// corrects says that it mends a name, which leaves nothing to an administrator.
@@ -112,23 +110,28 @@ func (s *subject) search(at *impasse, mayWait bool) *proposal {
 	if mayWait {
 		rejections = asIfVacant(rejections)
 	}
-	var all []*proposal
-	for _, rejection := range rejections {
-		// The second round takes the other remedy of a constraint that has two.
-		for choice := range 2 {
-			made := s.propose(at.Evaluation, rejection, choice)
-			if made != nil && !slices.ContainsFunc(all, func(other *proposal) bool { return slices.Equal(made.actions, other.actions) }) {
-				all = append(all, made)
-			}
-		}
-	}
-	slices.SortStableFunc(all, func(a, b *proposal) int { return a.cost + stepCost*len(a.actions) - b.cost - stepCost*len(b.actions) })
+	all := s.proposals(at.Evaluation, rejections)
 	for _, each := range all[:min(len(all), mostTrials)] {
 		if s.try(each, mayWait) {
 			return each
 		}
 	}
 	return nil
+}
+
+// proposals returns the changes that could open the nodes of some rejections, cheapest first.
+func (s *subject) proposals(found *scheduler.Evaluation, rejections []*scheduler.Rejection) (all []*proposal) {
+	for _, rejection := range rejections {
+		// The second round takes the other remedy of a constraint that has two.
+		for choice := range 2 {
+			made := s.propose(found, rejection, choice)
+			if made != nil && !slices.ContainsFunc(all, func(other *proposal) bool { return slices.Equal(made.actions, other.actions) }) {
+				all = append(all, made)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *proposal) int { return a.cost + stepCost*len(a.actions) - b.cost - stepCost*len(b.actions) })
+	return all
 }
 
 // try judges the whole object with a proposal's edits, and reports whether that frees a node for this pod.
@@ -138,6 +141,7 @@ func (s *subject) try(p *proposal, mayWait bool) bool {
 	if !s.KindOf(from.object).RollsOut {
 		old = nil
 	}
+	s.extendToSiblings(p)
 	tried := s.Try(p.object, old)
 	p.queued, p.obstacle, p.behind = queueHolds(tried), tried.Obstacle(), tried.Behind(s.Root().Result)
 	// What holds the object back already is no fault of the change.
@@ -169,7 +173,7 @@ func queueHolds(result *rules.Result) bool {
 func (s *subject) propose(found *scheduler.Evaluation, rejection *scheduler.Rejection, choice int) *proposal {
 	draft := *s.source()
 	draft.object = s.asInGit()
-	made := &proposal{cost: choice, nodes: rejection.Nodes}
+	made := &proposal{cost: choice, templates: 1, nodes: rejection.Nodes}
 	for _, failure := range rejection.Failures {
 		from := s.originOf(failure.Constraint)
 		var remedies []rules.Remedy
@@ -242,50 +246,4 @@ func (s *subject) asInGit() *unstructured.Unstructured {
 		}
 	}
 	return draft.object
-}
-
-func (s *subject) wordProposal(chosen *proposal) string {
-	from := s.source()
-	steps := []string{chosen.actions[0] + " " + from.name}
-	for _, action := range chosen.actions[1:] {
-		steps = append(steps, action+" it")
-	}
-	text := phrase.And(steps) + "; " + s.wordOutcome(chosen)
-	switch kind := cluster.RefOf(from.object).Kind; {
-	case !from.exists:
-	case kind == kinds.Pod:
-		text += " Make the change in its manifest, then delete the pod and create it again."
-	case !s.KindOf(from.object).RollsOut:
-		text += " Its pods do not follow a change: delete it and create it again, which stops those that run."
-	case kind == kinds.StatefulSet && s.stored:
-		text += " Then delete the Pending pod, which a StatefulSet does not replace by itself."
-	}
-	return text
-}
-
-// wordOutcome says that the pods then fit only if all of the workload does.
-func (s *subject) wordOutcome(chosen *proposal) string {
-	var nodes []*scheduler.Node
-	for _, name := range chosen.freed {
-		nodes = append(nodes, s.state.Node(name))
-	}
-	where := words.Nodes(nodes)
-	switch {
-	case chosen.waits:
-		return fmt.Sprintf("that opens %s, once the pods there have made room.", where)
-	case chosen.behind != nil:
-		return fmt.Sprintf("that opens %s. %s", where, rules.SecondCause(chosen.behind))
-	case chosen.obstacle != nil && !chosen.queued:
-		return fmt.Sprintf("that opens %s, but leaves the other findings.", where)
-	case chosen.queued:
-		return fmt.Sprintf("that opens %s, once its queue admits it.", where)
-	}
-	fits := "its pods then fit"
-	if cluster.RefOf(s.source().object).Kind == kinds.Pod {
-		fits = "it then fits"
-	}
-	if len(s.Result.Placement.UpperBound) > 0 {
-		fits += ", as far as was checked,"
-	}
-	return fits + " on " + where + "."
 }
