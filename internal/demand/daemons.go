@@ -14,19 +14,42 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
 
-// DevicePlugins returns the cluster's device plugins for GPUs, and whether there can be no others. No answer hangs on that.
-func DevicePlugins(pass *rules.Pass) (plugins []fleet.Plugin, complete bool) {
-	type found struct {
-		plugins  []fleet.Plugin
-		complete bool
-	}
-	known := cluster.Optional(pass.Cluster, func() found {
-		return rules.Memo(pass, (*found)(nil), func() found {
+// daemons are the DaemonSets that bring GPUs to nodes.
+type daemons struct {
+	plugins    []fleet.Plugin
+	groundwork []*appsv1.DaemonSet
+	complete   bool
+}
+
+// gpuDaemons is optional: no answer hangs on it.
+func gpuDaemons(pass *rules.Pass) daemons {
+	return cluster.Optional(pass.Cluster, func() daemons {
+		return rules.Memo(pass, (*daemons)(nil), func() daemons {
 			all, complete := cluster.ListAs[appsv1.DaemonSet](pass.Cluster, cluster.Query{Kind: kinds.DaemonSet})
-			return found{fleet.Plugins(all), complete}
+			return daemons{fleet.Plugins(all), fleet.Groundwork(all), complete}
 		})
 	})
+}
+
+// DevicePlugins returns the cluster's device plugins for GPUs, and whether there can be no others.
+func DevicePlugins(pass *rules.Pass) (plugins []fleet.Plugin, complete bool) {
+	known := gpuDaemons(pass)
 	return known.plugins, known.complete
+}
+
+// GPUDaemonPods names the pods that bring a node's GPUs up, each before those that wait for it: the driver's first, and the device plugin's last.
+func GPUDaemonPods(pass *rules.Pass, node *scheduler.Node) (pods []cluster.Ref) {
+	known := gpuDaemons(pass)
+	sets := slices.Clone(known.groundwork)
+	for _, plugin := range known.plugins {
+		if plugin.Selects(node.Node) {
+			sets = append(sets, plugin.DaemonSet)
+		}
+	}
+	for _, set := range sets {
+		pods = append(pods, DaemonPods(pass, cluster.Ref{Kind: kinds.DaemonSet, Namespace: set.Namespace, Name: set.Name}, node.Name)...)
+	}
+	return pods
 }
 
 // LacksItsGPUs reports whether a node seems to have GPUs, and offers none. With thorough, a device plugin that singles it out is a sign too.

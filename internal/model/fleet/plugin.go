@@ -34,6 +34,21 @@ func Plugins(all []*appsv1.DaemonSet) (plugins []Plugin) {
 	return plugins
 }
 
+// groundwork matches what a device plugin waits for on its node, in the order in which they start: the driver, and the container toolkit.
+var groundwork = []*regexp.Regexp{regexp.MustCompile(`(nvidia|gpu).*driver-(daemonset|installer)|nvidia-gpu-driver`), regexp.MustCompile(`container-toolkit`)}
+
+// Groundwork returns, by their names, the DaemonSets that a device plugin needs on its node.
+func Groundwork(all []*appsv1.DaemonSet) (needed []*appsv1.DaemonSet) {
+	for _, name := range groundwork {
+		for _, set := range all {
+			if name.MatchString(set.Name) {
+				needed = append(needed, set)
+			}
+		}
+	}
+	return needed
+}
+
 func (p Plugin) pod() *corev1.Pod { return &corev1.Pod{Spec: p.Spec.Template.Spec} }
 
 // Selects reports whether the plugin's selector and affinity match a node.

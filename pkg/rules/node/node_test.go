@@ -78,6 +78,7 @@ spec: {template: {spec: {containers: [{name: c, image: "nvidia/k8s-device-plugin
 	}
 	const crashing = `{apiVersion: v1, kind: Pod, metadata: {name: plugin-a, namespace: sys, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: plugin, uid: u}]},
 spec: {nodeName: gpu-1, containers: [{name: c, image: i}]}, status: {phase: Running, containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}}]}}`
+	driver := strings.NewReplacer("name: plugin", "name: nvidia-driver-daemonset", "k8s-device-plugin", "driver").Replace(ruletest.Join(plugin(""), crashing))
 	bare := offering("node.kubernetes.io/instance-type: p5.48xlarge", "")
 	for name, tc := range map[string]struct {
 		cluster []string
@@ -87,6 +88,7 @@ spec: {nodeName: gpu-1, containers: [{name: c, image: i}]}, status: {phase: Runn
 		"selects others":   {[]string{bare, plugin("nodeSelector: {gpu: x}")}, "no device plugin selects it"},
 		"kept off":         {[]string{node("gpu: x", "taints: [{key: team, effect: NoSchedule}]", "", ""), plugin("nodeSelector: {gpu: x}")}, "its taint team keeps the device plugin off it"},
 		"crashing":         {[]string{bare, plugin(""), crashing}, "because Pod sys/plugin-a does not run: container c is in CrashLoopBackOff"},
+		"its driver first": {[]string{bare, plugin(""), crashing, driver}, "because Pod sys/nvidia-driver-daemonset-a does not run"},
 		"stopped":          {[]string{node("", "", eight, ""), plugin(""), crashing}, "offers none of its 8 GPUs, because Pod sys/plugin-a"},
 		"silent":           {[]string{bare, plugin("")}, "although a device plugin selects it"},
 		"a plain node":     {[]string{offering("kubernetes.io/os: linux", ""), plugin("nodeSelector: {kubernetes.io/os: linux}")}, "has no GPU."},

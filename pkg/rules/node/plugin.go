@@ -22,7 +22,7 @@ var pluginRule = rules.Rule{
 		"spec.template.spec.nodeSelector", "spec.template.spec.affinity", "spec.template.spec.tolerations",
 	}}},
 	Doc: "The node seems to have GPUs and offers none, so the rule looks for the device plugin's DaemonSet. " +
-		"That may be missing, select other nodes, lack a toleration, or have a pod there that does not run.\n\n" +
+		"That may be missing, select other nodes, lack a toleration, or have a pod there that does not run. A pod of the driver or the container toolkit that does not run comes before that.\n\n" +
 		"A node seems to have GPUs if its labels or its instance type say so, or if a device plugin singles it out.",
 }
 
@@ -75,14 +75,7 @@ func (s subject) wordUnselected(plugin fleet.Plugin) string {
 	return ""
 }
 
-// waitForPlugin names the pods of the device plugins on the node.
+// waitForPlugin names the pods of the device plugins on the node, and of what those need.
 func (s subject) waitForPlugin(fact string) *rules.Wait {
-	wait := &rules.Wait{Opening: fact + ", because"}
-	plugins, _ := demand.DevicePlugins(s.Pass)
-	for _, plugin := range plugins {
-		if plugin.Selects(s.node.Node) {
-			wait.For = append(wait.For, demand.DaemonPods(s.Pass, refOf(plugin), s.node.Name)...)
-		}
-	}
-	return wait
+	return &rules.Wait{Opening: fact + ", because", For: demand.GPUDaemonPods(s.Pass, s.node)}
 }
