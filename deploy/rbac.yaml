@@ -46,6 +46,10 @@ rules:
   - cronjobs
   - jobs
   verbs: [get, list]
+- apiGroups: ["batch.volcano.sh"]
+  resources:
+  - jobs
+  verbs: [get, list]
 - apiGroups: ["cluster.x-k8s.io"]
   resources:
   - clusterclasses
@@ -116,6 +120,11 @@ rules:
   resources:
   - runtimeclasses
   verbs: [get, list]
+- apiGroups: ["nvidia.com"]
+  resources:
+  - dynamocomponentdeployments
+  - dynamographdeployments
+  verbs: [get, list]
 - apiGroups: ["policy"]
   resources:
   - poddisruptionbudgets
@@ -142,12 +151,38 @@ rules:
   resources:
   - priorityclasses
   verbs: [get, list]
+- apiGroups: ["scheduling.run.ai"]
+  resources:
+  - podgroups
+  - queues
+  verbs: [get, list]
+- apiGroups: ["scheduling.volcano.sh"]
+  resources:
+  - podgroups
+  - queues
+  verbs: [get, list]
+- apiGroups: ["serving.knative.dev"]
+  resources:
+  - configurations
+  - revisions
+  - services
+  verbs: [get, list]
+- apiGroups: ["serving.kserve.io"]
+  resources:
+  - clusterservingruntimes
+  - inferenceservices
+  - llminferenceserviceconfigs
+  - llminferenceservices
+  - servingruntimes
+  verbs: [get, list]
 - apiGroups: ["storage.k8s.io"]
   resources:
   - storageclasses
   verbs: [get, list]
 - apiGroups: ["trainer.kubeflow.org"]
   resources:
+  - clustertrainingruntimes
+  - trainingruntimes
   - trainjobs
   verbs: [get, list]
 - apiGroups: ["workload.codeflare.dev"]
@@ -156,7 +191,7 @@ rules:
   verbs: [get, list]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [kueue-manager-config, webhook-plugins]
+  resourceNames: [inferenceservice-config, kueue-manager-config, webhook-plugins]
   verbs: [get, list]
 # Grove's configuration has a hash in its name, and a policy's parameter can have any name.
 # Without this last rule, Grove's switch is assumed to be on and such a policy is unknown.

@@ -67,8 +67,10 @@ func PodsOf(pass *rules.Pass, workload *unstructured.Unstructured) Owned {
 func (o Owned) Bound() int64 { return int64(len(o.bound)) }
 
 // Wanted is the number of pods that a workload keeps. A DaemonSet, which does not say, counts for one.
-func Wanted(pass *rules.Pass) (n int64) {
-	for _, set := range pass.PodSets {
+func Wanted(pass *rules.Pass) int64 { return countOf(pass.PodSets) }
+
+func countOf(sets []rules.PodSet) (n int64) {
+	for _, set := range sets {
 		if set.Count == workloads.UnknownCount {
 			n++
 		} else {
@@ -96,7 +98,7 @@ func Of(pass *rules.Pass) Demand {
 		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " has finished, so it makes no pod."}
 	case root.Operation == rules.Stored && SuspendedByAuthor(root):
 		return Demand{Idle: true, Why: "The " + root.Kind.Kind + " is suspended, so it makes no pod."}
-	case own.Bound() >= max(Wanted(root), 1) && root.Operation != rules.Create && !TemplatesChanged(root):
+	case pass.Knowledge() != rules.Guessed && own.Bound() >= max(Wanted(root), 1) && root.Operation != rules.Create && !TemplatesChanged(root):
 		return Demand{Idle: true, Why: "Its pods have their nodes, so this matters only when one is replaced."}
 	}
 	for each := pass; each != nil; each = each.Parent {
@@ -135,34 +137,62 @@ func TemplatesChanged(root *rules.Pass) bool {
 }
 
 func templatesDiffer(root *rules.Pass) bool {
-	return !slices.EqualFunc(root.PodSetsOf(root.Old), root.PodSetsOf(root.Object), func(a, b rules.PodSet) bool {
-		before, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: a.Template})
-		after, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: b.Template})
-		switch {
-		case root.Cluster.Trimmed():
-			return equality.Semantic.DeepDerivative(before, after) && maps.Equal(before.Spec.NodeSelector, after.Spec.NodeSelector) &&
-				equality.Semantic.DeepEqual(before.Spec.Affinity, after.Spec.Affinity)
-		case root.Object.GetUID() == "":
-			// An object that replaces the stored one lacks the server's defaults.
-			return equality.Semantic.DeepDerivative(after, before)
-		}
-		return equality.Semantic.DeepEqual(before, after)
-	})
+	return !slices.EqualFunc(root.PodSetsOf(root.Old), root.PodSetsOf(root.Object), func(a, b rules.PodSet) bool { return SameTemplate(root, a.Template, b.Template) })
+}
+
+// SameTemplate reports whether an update leaves a pod template as it is, as far as the stored object shows it.
+func SameTemplate(root *rules.Pass, stored, submitted map[string]any) bool {
+	before, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: stored})
+	after, _ := cluster.As[corev1.PodTemplateSpec](&unstructured.Unstructured{Object: submitted})
+	switch {
+	case root.Cluster.Trimmed():
+		return equality.Semantic.DeepDerivative(before, after) && maps.Equal(before.Spec.NodeSelector, after.Spec.NodeSelector) &&
+			equality.Semantic.DeepEqual(before.Spec.Affinity, after.Spec.Affinity)
+	case root.Object.GetUID() == "":
+		// An object that replaces the stored one lacks the server's defaults.
+		return equality.Semantic.DeepDerivative(after, before)
+	}
+	return equality.Semantic.DeepEqual(before, after)
 }
 
 // Expected is the number of pods that a stored workload should have now.
 func Expected(pass *rules.Pass) int64 {
-	object := pass.Object.Object
-	if completions, bounded := fieldpath.Int(object, "spec.completions"); bounded && pass.Kind == kinds.Job {
-		return min(Wanted(pass), completions-fieldpath.IntOr(object, "status.succeeded", 0))
+	if !pass.KindOf(pass.Object).Indirect() {
+		return expectedOf(pass.Object, Wanted(pass))
 	}
-	return fieldpath.IntOr(object, "status.desiredNumberScheduled", Wanted(pass))
+	// An autoscaler may have sized the workloads that it owns.
+	total, counted := int64(0), false
+	for _, part := range Parts(pass) {
+		if kind := pass.KindOf(part); kind.PodSets != nil {
+			total, counted = total+ExpectedOf(pass, part), true
+		}
+	}
+	if !counted {
+		return Wanted(pass)
+	}
+	return total
+}
+
+// ExpectedOf is Expected for a workload that another owns.
+func ExpectedOf(pass *rules.Pass, part *unstructured.Unstructured) int64 {
+	if pass.KindOf(part).Ending(part) != nil {
+		return 0
+	}
+	return expectedOf(part, countOf(pass.PodSetsOf(part)))
+}
+
+func expectedOf(workload *unstructured.Unstructured, wanted int64) int64 {
+	object := workload.Object
+	if completions, bounded := fieldpath.Int(object, "spec.completions"); bounded && cluster.RefOf(workload).Kind == kinds.Job {
+		return min(wanted, completions-fieldpath.IntOr(object, "status.succeeded", 0))
+	}
+	return fieldpath.IntOr(object, "status.desiredNumberScheduled", wanted)
 }
 
 // AdmitsAnew is false for a pod that is past these checks, and for one that a stored workload will not make.
 func AdmitsAnew(pass *rules.Pass) bool {
 	root := pass.Root()
-	return pass.Operation == rules.Create && (root.Operation != rules.Stored || (Ending(root) == nil && !SuspendedByAuthor(root) && Wanted(root) > 0))
+	return pass.Operation == rules.Create && (root.Operation != rules.Stored || (Ending(root) == nil && !SuspendedByAuthor(root) && (Wanted(root) > 0 || pass.Knowledge() == rules.Guessed)))
 }
 
 // WorkloadOf names the topmost owner of a pod on a node, as far as the owners are in view.
@@ -176,10 +206,8 @@ func WorkloadOf(view *cluster.View, resident *scheduler.Resident) cluster.Ref {
 		if presence != cluster.Found {
 			return top
 		}
-		for _, each := range append([]*unstructured.Unstructured{owner}, view.Owners(owner)...) {
-			if next, owned := cluster.OwnerOf(each); owned {
-				top = next
-			}
+		if above, owned := view.TopOwner(owner); owned {
+			return above
 		}
 		return top
 	})

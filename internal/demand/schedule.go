@@ -22,7 +22,7 @@ import (
 // Schedule groups the pods that follow from a subject, and places them in one call. It takes the
 // subject's pods of today off their nodes, so the caller holds a Mark.
 func Schedule(root *rules.Pass, pods []*rules.Pass) *rules.Schedule {
-	schedule := &rules.Schedule{Wanted: wantedOf(root, pods)}
+	schedule := &rules.Schedule{All: pods, Wanted: wantedOf(root, pods)}
 	state := root.Scheduler()
 	quotas := apiserver.NewQuotas(root.Cluster, root.Object.GetNamespace())
 	undecoded := func(pod *rules.Pass) bool { return !pod.Decoded && pod.Result.Verdict != rules.Denied }
@@ -34,7 +34,7 @@ func Schedule(root *rules.Pass, pods []*rules.Pass) *rules.Schedule {
 		schedule.Stay = root.Old != nil && !TemplatesChanged(root) && schedule.Wanted != workloads.UnknownCount
 	}
 	for _, pod := range pods {
-		if group, looks := groupOf(pod); looks {
+		if group, looks := GroupOf(pod); looks {
 			schedule.Pods, schedule.Groups = append(schedule.Pods, pod), append(schedule.Groups, group)
 		}
 		if pod.Result.Count != nil && pod.From.Set != nil {
@@ -44,6 +44,7 @@ func Schedule(root *rules.Pass, pods []*rules.Pass) *rules.Schedule {
 	if schedule.Stay {
 		countRunning(schedule, OwnPods(root))
 	}
+	schedule.Stay = schedule.Stay || Doubles(root)
 	schedule.Quota = applyQuotas(root, schedule, quotas)
 	for _, resident := range schedule.Replaced {
 		state.Retire(resident)
@@ -55,6 +56,12 @@ func Schedule(root *rules.Pass, pods []*rules.Pass) *rules.Schedule {
 		schedule.Wanted = schedule.Plan.Wanted
 	}
 	return schedule
+}
+
+// Doubles reports whether an update starts all of a workload's pods anew, while the old ones keep running.
+func Doubles(root *rules.Pass) bool {
+	doubles := root.KindOf(root.Object).Doubles
+	return doubles != nil && TemplatesChanged(root) && doubles(root.Object, root.Old)
 }
 
 func wantedOf(root *rules.Pass, pods []*rules.Pass) (wanted int64) {
@@ -100,8 +107,8 @@ func Residents(pass *rules.Pass, own Owned) []*scheduler.Resident {
 	})
 }
 
-// groupOf returns what a pod stands for, unless it does not look for a node.
-func groupOf(pod *rules.Pass) (group scheduler.Group, looks bool) {
+// GroupOf returns what a pod stands for, unless it does not look for a node.
+func GroupOf(pod *rules.Pass) (group scheduler.Group, looks bool) {
 	if !pod.Decoded {
 		// Nothing is known of it but that it is not created.
 		group.Pod = &scheduler.Pod{Pod: &corev1.Pod{}}
@@ -131,6 +138,9 @@ func describe(group *scheduler.Group, pod *rules.Pass, set *workloads.PodSet) {
 	// A queue may release only some of the pods in the form at hand.
 	group.Count, group.Replicas = ptr.Deref(pod.Result.Count, set.Count), max(set.Replicas, 1)
 	group.Minimum, group.Ordered = set.Minimum, set.Ordered
+	if from.Together {
+		group.Minimum = set.Each()
+	}
 	group.Gang = pod.Root().Result.Subject.String() + " " + cmp.Or(from.Gang, pod.Parent.Result.Subject.Name)
 	if set.Count == workloads.UnknownCount {
 		group.Count, group.EveryNode = math.MaxInt32, true
@@ -162,7 +172,7 @@ func numbered(first map[string]string, keys []string) func(replica, index int64)
 	}
 }
 
-// countRunning gives each pod that has a node to the first group whose labels it has.
+// countRunning gives each pod that has a node to the first group whose labels it has, and that has room.
 func countRunning(schedule *rules.Schedule, own Owned) {
 	selectors := make([]labels.Selector, len(schedule.Pods))
 	for i, pod := range schedule.Pods {
@@ -170,7 +180,13 @@ func countRunning(schedule *rules.Schedule, own Owned) {
 	}
 	for _, pod := range own.bound {
 		has := labels.Set(pod.GetLabels())
-		i := slices.IndexFunc(selectors, func(selector labels.Selector) bool { return len(selectors) == 1 || selector.Matches(has) })
+		i := -1
+		for j, selector := range selectors {
+			full := i >= 0 && schedule.Groups[i].Running >= schedule.Groups[i].Count
+			if (i < 0 || full) && (len(selectors) == 1 || selector.Matches(has)) {
+				i = j
+			}
+		}
 		if i < 0 {
 			// It is of a replica that is not listed.
 			i = slices.IndexFunc(schedule.Groups, func(group scheduler.Group) bool { return group.Replicas > 1 && group.Running < group.Count })

@@ -19,6 +19,9 @@ var mild = map[string][]string{
 		"init-container-mount", "mount-propagation", "new-pod-differs", "no-cache-nodes", "opt-in", "origin", "require-fuse",
 		"sched-label", "unconstrained-term",
 	},
+	"gang": {
+		"shared-gpu",
+	},
 	"grove": {
 		"clique-name-suffix", "derive", "failed-opt-out", "ignored-annotation", "label-not-annotation", "mnnvl", "mnnvl-claim",
 		"mnnvl-without-gpu", "no-replicas", "overridden-request", "own-claim", "small-pods",
@@ -27,7 +30,7 @@ var mild = map[string][]string{
 		"apply", "duplicate", "empty-limit", "limit", "lossy-file", "near-miss", "not-checked", "placeholder", "unread", "unread-label",
 	},
 	"kuberay": {
-		"autoscaled-replicas", "managed-by-handover", "managed-by-null", "name-length",
+		"autoscaled-replicas", "managed-by-handover", "managed-by-null", "second-cluster", "stale-pods",
 	},
 	"kueue": {
 		"default-queue", "empty-request", "flavor-conflict", "flavor-defaults", "flavor-nodes", "flavor-pod-toleration",
@@ -40,13 +43,13 @@ var mild = map[string][]string{
 		"claim-template",
 	},
 	"placement": {
-		"devices", "one-node-volume", "partial", "preempted", "preempts", "state", "together", "unhealthy", "workload-state",
+		"devices", "one-node-volume", "partial", "preempted", "preempts", "reported", "state", "together", "unhealthy",
 	},
 	"policy": {
 		"unmodelled-webhook",
 	},
 	"workload": {
-		"dropped-field", "impossible-term", "job-defaults",
+		"dropped-field", "impossible-term", "job-defaults", "other-kind",
 	},
 }
 

@@ -17,6 +17,7 @@ import (
 var shortNames = map[string][]string{
 	"Pod": {"po"}, "Node": {"no"}, "Namespace": {"ns"}, "ConfigMap": {"cm"}, "PersistentVolumeClaim": {"pvc"}, "PersistentVolume": {"pv"},
 	"Deployment": {"deploy"}, "ReplicaSet": {"rs"}, "StatefulSet": {"sts"}, "DaemonSet": {"ds"}, "CronJob": {"cj"},
+	"InferenceService": {"isvc"}, "LLMInferenceService": {"llmisvc"}, "DynamoGraphDeployment": {"dgd"},
 	"JobSet": {"js"}, "LeaderWorkerSet": {"lws"}, "PodCliqueSet": {"pcs"}, "PodClique": {"pclq"},
 	"Cluster": {"cl"}, "ClusterClass": {"cc"}, "MachineDeployment": {"md"}, "MachineSet": {"ms"}, "MachinePool": {"mp"},
 	"ResourceFlavor": {"rf", "flavor", "flavors"}, "ClusterQueue": {"cq"}, "LocalQueue": {"lq", "queue", "queues"}, "Workload": {"wl", "kwl"},

@@ -47,6 +47,9 @@ func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
 	return chain
 }
 
+// AnyKind, as a kind between, lets a search go through owners of every kind.
+var AnyKind = schema.GroupKind{Kind: "*"}
+
 // Owned returns the objects of a kind that descend from owner, through owners of the kinds between.
 // Naming those keeps the search from reading the owners of objects that cannot be the target's.
 func (v *View) Owned(owner *unstructured.Unstructured, kind schema.GroupKind, between ...schema.GroupKind) (objects []*unstructured.Unstructured, complete bool) {
@@ -87,7 +90,7 @@ func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind
 		if owned && ref.Kind == kind {
 			return ref, Found
 		}
-		if !owned || !slices.Contains(between, ref.Kind) {
+		if !owned || !passes(ref.Kind, between) {
 			break
 		}
 		// One list serves all the owners of a kind, where a read for each would not scale.
@@ -98,4 +101,19 @@ func (v *View) ancestor(object *unstructured.Unstructured, kind schema.GroupKind
 		}
 	}
 	return Ref{}, Absent
+}
+
+func passes(kind schema.GroupKind, between []schema.GroupKind) bool {
+	return slices.Contains(between, kind) || (slices.Contains(between, AnyKind) && kind != kinds.Secret && kind != kinds.Node)
+}
+
+// TopOwner names the outermost owner that is known of, which may itself be out of view.
+func (v *View) TopOwner(object metav1.Object) (Ref, bool) {
+	top, owned := OwnerOf(object)
+	for _, owner := range v.Owners(object) {
+		if next, more := OwnerOf(owner); more {
+			top = next
+		}
+	}
+	return top, owned
 }

@@ -35,6 +35,7 @@ var causes = map[rules.Cause]cause{
 	rules.NoNodeComes:   {rank: 5},
 	rules.NoQuota:       {rank: 6},
 	rules.Queued:        {rank: 6},
+	rules.Withheld:      {rank: 6, settles: onlyReported},
 	rules.Preempts:      {settles: lackOfNodes},
 	rules.NodeComes:     {settles: lackOfNodes},
 	rules.NodeMayCome:   {settles: lackOfNodes},

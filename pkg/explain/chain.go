@@ -20,22 +20,32 @@ const (
 func (r *run) follow(pass *rules.Pass) {
 	for i := range pass.Result.Decisions {
 		decision := &pass.Result.Decisions[i]
-		if decision.Waits == nil || !decision.Outcome.IsFinding() || pass.Trial {
+		if decision.Waits == nil || (!decision.Outcome.IsFinding() && !decision.Waits.Adopts) || pass.Trial {
 			continue
 		}
 		var first *obstacle
 		for _, ref := range decision.Waits.For[:min(len(decision.Waits.For), mostCandidates)] {
 			found := r.obstacleOf(ref, cluster.RefOf(pass.Object))
 			switch {
-			case found == nil:
+			case found == nil, decision.Waits.Adopts && tells(pass.Result, found):
 			case first == nil:
 				first = found
 				found.leadInto(decision)
-			case found.link().Fact == first.link().Fact:
+			case found.link().Fact == first.link().Fact && found.holder.Subject.Kind == first.holder.Subject.Kind:
 				decision.Chain[0].Alike = append(decision.Chain[0].Alike, found.holder.Subject.Name)
 			}
 		}
 	}
+}
+
+// tells reports whether a result has an obstacle already: that of a stored pod which it lists, or of a pod that is yet to be made.
+func tells(result *rules.Result, found *obstacle) bool {
+	for each := range result.All() {
+		if each.Subject == found.holder.Subject && each.Operation == rules.Stored {
+			return true
+		}
+	}
+	return found.holder.Operation != rules.Stored && result.Obstacle() != nil
 }
 
 // obstacle is what holds up an object that another waits for. Its holder may be one of that object's pods.
@@ -53,6 +63,12 @@ func (o *obstacle) leadInto(waiting *rules.Decision) {
 	waiting.Chain = append([]rules.Link{o.link()}, o.Chain...)
 	waiting.Fix = strings.TrimSpace(o.Fix + " " + waiting.Waits.Besides)
 	waiting.WaitingHelps = o.WaitingHelps
+	if waiting.Waits.Adopts {
+		waiting.Outcome, waiting.Cause, waiting.Leads = o.Outcome, o.Cause, o.Leads
+		if o.Outcome == rules.Deny {
+			waiting.Outcome = rules.Block
+		}
+	}
 }
 
 // obstacleKey has the depth, since a chain is cut shorter when it starts deeper.

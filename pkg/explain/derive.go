@@ -2,11 +2,13 @@ package explain
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 )
@@ -14,7 +16,8 @@ import (
 // derive admits what follows from an object: its stored pods if it has any, else what its controller would make.
 func (r *run) derive(parent *rules.Pass) {
 	result := parent.Result
-	if parent.Operation == rules.Stored && parent.Kind != kinds.Pod && len(parent.Derived)+len(parent.PodSets) > 0 {
+	mayHavePods := len(parent.Derived)+len(parent.PodSets) > 0 || parent.KindOf(parent.Object).Indirect()
+	if parent.Operation == rules.Stored && parent.Kind != kinds.Pod && mayHavePods {
 		var pods []*unstructured.Unstructured
 		r.missed = append(r.missed, parent.Cluster.Watch(func() { pods, _ = parent.Owned(parent.Object, kinds.Pod) })...)
 		for _, pod := range pods {
@@ -51,6 +54,7 @@ func (r *run) childPass(parent *rules.Pass, derived rules.Derived, trial bool) *
 	if derived.Set != nil && derived.Set.Count != workloads.UnknownCount {
 		result.Count = &derived.Set.Count
 	}
+	pass.NewTemplates = maps.Clone(parent.From.ClaimTemplates)
 	result.Additions = slices.Concat(parent.Result.Additions, derived.Additions)
 	if derived.Before != nil {
 		result.Before = derived.Before.Object
@@ -72,4 +76,27 @@ func (r *run) refuseMore(pass *rules.Pass) {
 			Fix:     "Check it with fewer replicas or templates.",
 		})
 	}
+}
+
+// softened makes a warning of a denial or a block that rests on a pod which is not well known.
+func softened(pass *rules.Pass, stage rules.Stage, decision rules.Decision) rules.Decision {
+	if decision.Outcome.Severity() < rules.Block.Severity() {
+		return decision
+	}
+	known := pass.Knowledge()
+	if stage >= rules.Place && pass.Operation != rules.Stored && pass.KindOf(pass.Object).Unmodelled {
+		known = rules.Guessed
+	}
+	doubt := " Its controller is not modelled, and may change the pod."
+	switch {
+	case known == rules.Guessed:
+	case known == rules.Partial && decision.Outcome == rules.Deny:
+		doubt = " What its controller adds is not in view, and may mend that."
+	default:
+		return decision
+	}
+	decision.Headline = "may not run: " + phrase.FirstSentence(decision.Summary)
+	decision.Outcome, decision.Leads, decision.Waits = rules.Warn, false, nil
+	decision.Summary += doubt
+	return decision
 }

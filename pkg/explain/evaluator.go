@@ -1,9 +1,10 @@
 package explain
 
 import (
-	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -78,9 +79,34 @@ func (r *run) Try(object, old *unstructured.Unstructured) (result *rules.Result)
 	return result
 }
 
-// noWorkload describes every kind that no table has.
-var noWorkload = &workloads.Kind{PodSets: func(*unstructured.Unstructured) []workloads.PodSet { return nil }}
+// noWorkload describes the kinds that are known to run no pods.
+var noWorkload = &workloads.Kind{}
+
+type kindKey schema.GroupKind
 
 func (r *run) KindOf(object *unstructured.Unstructured) *workloads.Kind {
-	return cmp.Or(describe(r.engine.systems, object.GroupVersionKind().GroupKind()), noWorkload)
+	kind := object.GroupVersionKind().GroupKind()
+	return cluster.Memo(r.engine.view, kindKey(kind), func() *workloads.Kind {
+		if described := describe(r.engine.systems, kind); described != nil {
+			return described
+		}
+		if r.componentOf(kind.Group) == nil && workloads.MayRunPods(kind) {
+			return workloads.Other
+		}
+		return noWorkload
+	})
+}
+
+func (r *run) Installed(group string) bool {
+	component := r.componentOf(group)
+	return component != nil && r.Release(component).Name != rules.None
+}
+
+func (r *run) componentOf(group string) *rules.Component {
+	for _, component := range componentsOf(r.engine.systems) {
+		if slices.Contains(component.Groups, group) {
+			return component
+		}
+	}
+	return nil
 }

@@ -182,6 +182,7 @@ func (r *run) apply(pass *rules.Pass, step step) (refused bool) {
 		refused = refused || decision.Outcome == rules.Deny || decision.Outcome == rules.Unknown
 		decision.Rule, decision.By = cmp.Or(decision.Rule, step.ID), cmp.Or(decision.By, step.by)
 		decision.ModelsCRD = step.ModelsCRD && decision.Outcome == rules.Deny
+		decision = softened(pass, step.Stage, decision)
 		if step.Stage < rules.Place {
 			decision = r.engine.tightened(pass, decision)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/gangs"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove/nvlink"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/kuberay"
@@ -36,9 +37,11 @@ func modelled() []rules.System {
 		kueue.System(),
 		admission.System(),
 		placement.System(),
+		gangs.System(),
 		status.System(),
 		node.System(),
 		grove.System(),
+		grove.Gates(),
 		nvlink.System(),
 		clusterapi.System(),
 		autoscaler.System(),
@@ -83,7 +86,12 @@ func Reads(more ...rules.Rule) []rules.Read {
 		for _, kind := range system.PodSets {
 			all = append(all, rules.Read{Kind: kind.GroupKind, Fields: kind.Paths(), Templates: kind.Templates, PodSpecs: kind.PodSpecs})
 			for _, between := range kind.Between {
-				all = append(all, rules.Read{Kind: between})
+				all = append(all, rules.Read{Kind: between, Fields: workloads.ConditionFields})
+			}
+			for _, source := range kind.Sources {
+				all = append(all, rules.Read{
+					Kind: source.Kind, Name: source.Name, Fields: source.Fields, Templates: source.Templates, PodSpecs: source.PodSpecs, Everywhere: source.Everywhere,
+				})
 			}
 		}
 	}
@@ -96,6 +104,14 @@ func Reads(more ...rules.Rule) []rules.Read {
 // DescribesPods reports whether objects of a kind are pods or have pod templates, and so meet the scheduler.
 func DescribesPods(kind schema.GroupKind) bool {
 	return kind == kinds.Pod || describe(modelled(), kind) != nil
+}
+
+// Workloads returns the table of all the workload kinds.
+func Workloads() (all []workloads.Kind) {
+	for _, system := range modelled() {
+		all = append(all, system.PodSets...)
+	}
+	return all
 }
 
 // describe returns a kind's entry in the tables of workloads, or nil.

@@ -27,6 +27,8 @@ const (
 	NoQuota
 	// Queued: a queue holds it, for another reason than quota.
 	Queued
+	// Withheld: a scheduler of gangs leaves it out, for its queue or its group.
+	Withheld
 	// NotStarted: it has a node, but its containers do not run.
 	NotStarted
 
@@ -48,6 +50,21 @@ const (
 // LacksNode reports whether more nodes can end the cause.
 func (c Cause) LacksNode() bool { return c == Shortfall || c == Busy || c == NoNode }
 
+// Admitter is a part of the API server that can refuse a pod.
+type Admitter int
+
+// The admitters.
+const (
+	UnknownAdmitter Admitter = iota
+	ByValidation
+	ByLimitRange
+	ByQuota
+	ByServiceAccount
+	ByPodSecurity
+	ByClass
+	ByPolicy
+)
+
 // Wait says that a cause lasts as long as something is wrong with another object. The engine explains
 // that object in turn. If nothing holds it up, the decision stays as it is.
 type Wait struct {
@@ -57,6 +74,8 @@ type Wait struct {
 	Opening string
 	// Besides follows the root cause's fix. It is whole sentences, or empty.
 	Besides string
+	// Adopts is for a note that only suspects the candidates. It takes the outcome of what holds one up.
+	Adopts bool
 }
 
 // Link is one object in a chain of causes.

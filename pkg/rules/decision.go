@@ -81,8 +81,8 @@ type Decision struct {
 	Refines bool `json:"-"`
 	// WaitingHelps says that the cause can end by itself, as when other jobs finish.
 	WaitingHelps bool `json:"-"`
-	// ServerWord is a word that the API server's own message has when it gives this denial.
-	ServerWord string `json:"-"`
+	// RefusedBy is the part of the API server that gives this denial, unless that is the webhook of the component in By.
+	RefusedBy Admitter `json:"-"`
 	// Grants names a capability that the object gets, so that the preview of an upgrade can tell its loss.
 	Grants string `json:"-"`
 	// Edits are the fix as changes, where it is one. A rule gives paths in its own object, or names another as

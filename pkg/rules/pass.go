@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
@@ -37,6 +38,8 @@ type Evaluator interface {
 	Try(object, old *unstructured.Unstructured) *Result
 	// KindOf describes an object's kind. One that is no workload has no pod sets.
 	KindOf(*unstructured.Unstructured) *workloads.Kind
+	// Installed reports whether the modelled system with an API group is there.
+	Installed(group string) bool
 	// Share hands the running rule's Together what this input needs. It does nothing in a trial, or for a lone input.
 	Share(value any)
 	// Systems returns all that is modelled.
@@ -194,8 +197,9 @@ func (p *Pass) RootField(field string) (string, bool) {
 func (p *Pass) Author() string {
 	subject := SubjectOf(p.Root().Object)
 	if p.Root().Operation == Stored {
-		for _, owner := range p.Cluster.Owners(p.Root().Object) {
-			subject = SubjectOf(owner)
+		// A node owns the mirror of a static pod.
+		if top, owned := p.Cluster.TopOwner(p.Root().Object); owned && top.Kind != kinds.Node {
+			subject = SubjectAt(top)
 		}
 	}
 	subject.Namespace = ""

@@ -4,10 +4,12 @@ import (
 	"maps"
 	"slices"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
 // The paths of a pod's node affinity terms.
@@ -44,21 +46,70 @@ type Derived struct {
 	Set *workloads.PodSet
 	// Gang joins the pods of several derived objects into one gang. Without it, each object has its own.
 	Gang string
+	// Together says that all pods of a replica work only together, whatever its own kind says.
+	Together bool
+	// Knowledge is how well the pods of Object are known.
+	Knowledge Knowledge
+	// ClaimTemplates are the device claim templates that are made along with Object, by name.
+	ClaimTemplates map[string]*resourcev1.ResourceClaimSpec
 	// Unlisted is the number of further objects like this one, which are past the limit.
 	// Numbered are the labels in which their pods differ.
 	Unlisted int64
 	Numbered []string
 }
 
+// Knowledge is how well a derived object is known. The engine makes a warning of what may not hold of the real one.
+type Knowledge int
+
+// The degrees of knowledge.
+const (
+	Exact Knowledge = iota
+	// Partial: its controller adds what is not in view, which can end a denial.
+	Partial
+	// Guessed: its controller is not modelled, and may change anything.
+	Guessed
+)
+
+// Knowledge is the least that is known of the object, or of one that it derives from.
+func (p *Pass) Knowledge() (least Knowledge) {
+	for ; p != nil; p = p.Parent {
+		least = max(least, p.From.Knowledge)
+	}
+	return least
+}
+
 // DerivedName is the object's name, or one as long as the server would generate for it.
 func (p *Pass) DerivedName() string { return workloads.Name(p.Object) }
 
-// PodSetsOf returns the pods that an object describes.
+// PodSetsOf returns the pods that an object describes, by itself or through the workloads that are made of it.
 func (p *Pass) PodSetsOf(object *unstructured.Unstructured) (sets []PodSet) {
-	for _, set := range p.KindOf(object).PodSets(object) {
+	for _, set := range p.KindOf(object).OwnSets(object) {
 		sets = append(sets, PodSet{PodSet: set})
 	}
+	made := p.MadeOf(object)
+	for _, child := range made.Children {
+		for _, set := range p.KindOf(child.Object).OwnSets(child.Object) {
+			set.Partial = len(made.Gaps) > 0
+			sets = append(sets, PodSet{PodSet: set})
+		}
+	}
 	return sets
+}
+
+type madeKey struct{ object *unstructured.Unstructured }
+
+// MadeOf returns the workloads that the controller of an object's kind makes of it.
+func (p *Pass) MadeOf(object *unstructured.Unstructured) workloads.Made {
+	makes := p.KindOf(object).Makes
+	if makes == nil {
+		return workloads.Made{}
+	}
+	return Once(p, madeKey{object}, func() workloads.Made {
+		// The gaps say what was not in view.
+		return cluster.Optional(p.Cluster, func() workloads.Made {
+			return makes(object, workloads.Surroundings{View: p.Cluster, Installed: p.Installed, Stored: p.Operation == Stored})
+		})
+	})
 }
 
 // DerivePods derives one pod for each of PodSets.
@@ -101,7 +152,7 @@ type ownerSetsKey struct{ owner *unstructured.Unstructured }
 func (p *Pass) OwnerTemplates() (templates []OwnerTemplate) {
 	labels := p.Object.GetLabels()
 	for _, owner := range p.Cluster.Owners(p.Object) {
-		sets := Memo(p, ownerSetsKey{owner}, func() []workloads.PodSet { return p.KindOf(owner).PodSets(owner) })
+		sets := Memo(p, ownerSetsKey{owner}, func() []workloads.PodSet { return p.KindOf(owner).OwnSets(owner) })
 		if i := workloads.SetOf(sets, labels); i >= 0 {
 			templates = append(templates, OwnerTemplate{Owner: owner, PodSet: sets[i]})
 		}

@@ -91,6 +91,8 @@ type Read struct {
 	NamesOnly bool
 	// Everywhere says that objects outside the subject's namespace are read too.
 	Everywhere bool
+	// Owners stands for Kind: the read is of each kind that owns a pod or a workload, and that no other read names.
+	Owners bool
 	// Follow finds what to read from references in other objects. Kind then has at most their group.
 	Follow func(*cluster.View) []cluster.Query
 }

@@ -13,6 +13,8 @@ import (
 // Schedule is how all the pods that follow from one subject meet the scheduler. The engine works it
 // out once, and the rules of the Place and Scale stages word it.
 type Schedule struct {
+	// All are the passes of all the pods. The rest is left empty if neither a node nor a quota is in view.
+	All []*Pass
 	// Pods are the passes of the pods that look for a node, and Groups what each stands for. The plan counts as they do.
 	Pods   []*Pass
 	Groups []scheduler.Group

@@ -54,6 +54,7 @@ func TestTheRoleIsCurrent(t *testing.T) {
 	for _, read := range reads {
 		resource, _ := meta.UnsafeGuessKindToResource(read.Kind.WithVersion(""))
 		switch {
+		case read.Owners:
 		case read.Kind == kinds.Secret:
 			t.Error("a rule declares that it reads Secrets")
 		case read.Kind == kinds.ConfigMap:

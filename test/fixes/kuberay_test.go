@@ -1,5 +1,7 @@
 package fixes
 
+import "strings"
+
 var rayCluster = "rayClusterSpec: {headGroupSpec: {rayStartParams: {}, template: {spec: {" + gpus(1) + "}}}}"
 
 func rayJob(spec string) string {
@@ -26,5 +28,9 @@ var kuberay = map[string]fault{
 		input: object("ray.io/v1", "RayCluster", inML, "spec: {headGroupSpec: {}}"),
 		says:  "Add spec.headGroupSpec.template", follow: inInput("Spec: {}", "Spec: {template: {spec: {"+gpus(1)+"}}}"),
 	},
+	"kuberay/name-length": {
+		input: strings.Replace(rayJob(""), "name: w,", "name: w.1,", 1), says: `write "-" for each dot`, follow: inInput("w.1", "w-1"),
+	},
+	"kuberay/refused":    {input: rayJob("ttlSecondsAfterFinished: 60")},
 	"kuberay/reconciler": {input: rayJob("managedBy: kueue.x-k8s.io/multikueue")},
 }

@@ -119,7 +119,7 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 			}
 		}
 		alike := func(other *rules.Placement) bool { return samePicture(other, s.placement) }
-		if s.placement != nil && !t.options.All && slices.ContainsFunc(drawn, alike) {
+		if s.placement != nil && !t.options.All && (slices.ContainsFunc(drawn, alike) || isSecondCause(root, result)) {
 			s.placement = nil
 		} else if s.placement != nil {
 			drawn = append(drawn, s.placement)
@@ -133,6 +133,21 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 		}
 	}
 	return sections
+}
+
+// isSecondCause reports whether a pod without a node stands beside another that gives the first line. One funnel fills a screen.
+func isSecondCause(root, result *rules.Result) bool {
+	if len(result.Placement.Feasible) > 0 || !hasFinding(result) {
+		return false
+	}
+	for other := range root.All() {
+		for i := range other.Decisions {
+			if &other.Decisions[i] == root.Lead {
+				return other != result && other.Placement != nil && other.Placement.Funnel != nil && causeOf(other) != causeOf(result)
+			}
+		}
+	}
+	return false
 }
 
 func hasDecisions(s *section) bool { return len(s.decisions) > 0 }

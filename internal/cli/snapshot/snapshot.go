@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/source"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -35,6 +37,8 @@ type taker struct {
 	order    []cluster.Query
 	kept     map[cluster.Ref]json.RawMessage
 	coverage source.Coverage
+	// traced are the kinds whose owners are kept, and owners the kinds of those that are yet to be read.
+	traced, owners map[schema.GroupKind]bool
 }
 
 // Take reads one namespace, or with "" all, and what its objects depend on elsewhere.
@@ -42,19 +46,22 @@ func Take(from cluster.Source, reads []rules.Read, namespace string, now time.Ti
 	t := &taker{
 		from: from, view: cluster.NewView(from, nil, false), namespace: namespace,
 		wanted: map[cluster.Query]*keeper{}, kept: map[cluster.Ref]json.RawMessage{}, coverage: source.Coverage{Namespace: namespace},
+		traced: map[schema.GroupKind]bool{}, owners: map[schema.GroupKind]bool{},
 	}
 	podReads := slices.DeleteFunc(slices.Clone(reads), func(read rules.Read) bool { return read.Kind != kinds.Pod })
 	for _, read := range reads {
+		if read.Owners {
+			continue
+		}
+		if read.Kind == kinds.Pod || read.Templates != nil || read.PodSpecs != nil {
+			t.traced[read.Kind] = true
+		}
 		if read.NamesOnly {
 			t.coverage.KeepNames(from, read.Kind, namespace)
 			continue
 		}
 		for _, query := range t.queries(read) {
-			if t.wanted[query] == nil {
-				t.wanted[query], t.order = newKeeper(query), append(t.order, query)
-			}
-			t.wanted[query].add(read, podReads)
-			t.state(query, read)
+			t.want(query, read, podReads)
 		}
 	}
 	broadest := t.broadest()
@@ -69,8 +76,38 @@ func Take(from cluster.Source, reads []rules.Read, namespace string, now time.Ti
 			t.copy(query)
 		}
 	}
+	t.copyOwners(reads)
 	t.coverage.Unread, t.coverage.Groups, t.coverage.Version = from.Gaps(), from.Groups(), from.Version()
 	return t.list(now)
+}
+
+func (t *taker) want(query cluster.Query, read rules.Read, podReads []rules.Read) {
+	if t.wanted[query] == nil {
+		t.wanted[query], t.order = newKeeper(query), append(t.order, query)
+	}
+	t.wanted[query].add(read, podReads)
+	t.state(query, read)
+}
+
+// copyOwners keeps the kinds that own what is kept of pods and workloads, and then the kinds that own those.
+func (t *taker) copyOwners(reads []rules.Read) {
+	for len(t.owners) > 0 {
+		kind := slices.MinFunc(slices.Collect(maps.Keys(t.owners)), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
+		delete(t.owners, kind)
+		query := t.queries(rules.Read{Kind: kind})[0]
+		if !workloads.MayRunPods(kind) || slices.ContainsFunc(t.order, func(other cluster.Query) bool { return other.Includes(query) }) {
+			continue
+		}
+		for _, read := range reads {
+			if read.Owners {
+				t.want(query, read, nil)
+			}
+		}
+		if t.wanted[query] != nil {
+			t.traced[kind] = true
+			t.copy(query)
+		}
+	}
 }
 
 func (t *taker) queries(read rules.Read) []cluster.Query {
@@ -150,11 +187,12 @@ func (t *taker) read(query cluster.Query, keepers []*keeper) (complete bool) {
 		return true
 	}
 	type item struct {
-		ref     cluster.Ref
-		content json.RawMessage
+		ref, owner cluster.Ref
+		content    json.RawMessage
 	}
 	keep := func(object *unstructured.Unstructured) item {
-		return item{cluster.RefOf(object), trim(object, keepers)}
+		owner, _ := cluster.OwnerOf(object)
+		return item{cluster.RefOf(object), owner, trim(object, keepers)}
 	}
 	var items []item
 	if query.Kind == kinds.Pod {
@@ -168,6 +206,9 @@ func (t *taker) read(query cluster.Query, keepers []*keeper) (complete bool) {
 	}
 	for _, each := range items {
 		t.kept[each.ref] = each.content
+		if t.traced[query.Kind] && each.owner.Name != "" && (t.namespace == "" || each.ref.Namespace == t.namespace) {
+			t.owners[each.owner.Kind] = true
+		}
 	}
 	return complete
 }

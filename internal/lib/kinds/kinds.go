@@ -47,6 +47,15 @@ var (
 	LeaderWorkerSet = schema.GroupKind{Group: "leaderworkerset.x-k8s.io", Kind: "LeaderWorkerSet"}
 	MPIJob          = schema.GroupKind{Group: "kubeflow.org", Kind: "MPIJob"}
 	PyTorchJob      = schema.GroupKind{Group: "kubeflow.org", Kind: "PyTorchJob"}
+	VolcanoJob      = schema.GroupKind{Group: "batch.volcano.sh", Kind: "Job"}
+)
+
+// The kinds of the schedulers Volcano and KAI.
+var (
+	VolcanoGroup = schema.GroupKind{Group: "scheduling.volcano.sh", Kind: "PodGroup"}
+	VolcanoQueue = schema.GroupKind{Group: "scheduling.volcano.sh", Kind: "Queue"}
+	KAIGroup     = schema.GroupKind{Group: "scheduling.run.ai", Kind: "PodGroup"}
+	KAIQueue     = schema.GroupKind{Group: "scheduling.run.ai", Kind: "Queue"}
 )
 
 var clusterScoped = sets.New(strings.Fields(`
@@ -62,6 +71,8 @@ var clusterScoped = sets.New(strings.Fields(`
 	ResourceFlavor.kueue.x-k8s.io ClusterQueue.kueue.x-k8s.io Cohort.kueue.x-k8s.io
 	AdmissionCheck.kueue.x-k8s.io Topology.kueue.x-k8s.io WorkloadPriorityClass.kueue.x-k8s.io
 	MultiKueueCluster.kueue.x-k8s.io MultiKueueConfig.kueue.x-k8s.io ProvisioningRequestConfig.kueue.x-k8s.io
+	Queue.scheduling.volcano.sh Queue.scheduling.run.ai
+	ClusterTrainingRuntime.trainer.kubeflow.org ClusterServingRuntime.serving.kserve.io
 	ClusterTopology.grove.io ClusterTopologyBinding.grove.io`)...)
 
 // ClusterScoped reports whether a built-in or modelled kind has no namespace.

@@ -4,6 +4,7 @@ package workloads
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -29,8 +30,21 @@ type Kind struct {
 	// PodSets returns the pods that an object describes. It must bear any input,
 	// since it also sees stored owners that no rule has checked.
 	PodSets func(*unstructured.Unstructured) []PodSet
+	// Makes stands in for PodSets where the controller makes workloads of other kinds, which are among Children.
+	// Sources are the runtimes and presets that it reads. It too must bear any input.
+	Makes    func(*unstructured.Unstructured, Surroundings) Made
+	Children []schema.GroupKind
+	Sources  []Source
+	// Refuses returns what its webhook or controller finds wrong with an object. Old is nil on a create.
+	Refuses func(object, old *unstructured.Unstructured) []Fault
+	// Controller is the value of spec.managedBy that leaves it to its own controller, if it has that field.
+	Controller string
+	// Failure is a field of its status that says why it fails, besides its conditions.
+	Failure string
 	// Suspend are the boolean fields of which any one keeps it from making pods. A queue sets the first.
 	Suspend []string
+	// SuspendWhen are the fields that do so with a certain text.
+	SuspendWhen map[string]string
 	// Ends is nil for a kind whose pods run until it is deleted.
 	Ends *Ends
 	// Between are the kinds that can stand between it and its pods, as their owners.
@@ -39,12 +53,27 @@ type Kind struct {
 	StatefulSetName func(*unstructured.Unstructured) string
 	// RollsOut says that its pods follow a change of their template.
 	RollsOut bool
+	// Doubles reports whether an update that changes a template starts all pods anew, beside the old ones. It may be nil.
+	Doubles func(object, old *unstructured.Unstructured) bool
 	// Timed says that it makes its pods at set times, and not when it is applied.
 	Timed bool
 	// QueuedByReplica says that a queue admits each replica by itself, and not all pods at once.
 	QueuedByReplica bool
 	// Recorded says that the description is held to answers of the real controller, and not only to a reading of it.
 	Recorded bool
+	// Unmodelled is set for Other alone.
+	Unmodelled bool
+}
+
+// Indirect reports whether its pods, if it has any, are those of other workloads that it owns.
+func (k *Kind) Indirect() bool { return k.Makes != nil || k.Unmodelled }
+
+// OwnSets returns the pods that an object describes by itself, and not through other workloads.
+func (k *Kind) OwnSets(object *unstructured.Unstructured) []PodSet {
+	if k.PodSets == nil {
+		return nil
+	}
+	return k.PodSets(object)
 }
 
 // Ends says how an object shows that it has finished: by the type of a true condition,
@@ -87,6 +116,11 @@ func (k *Kind) SuspendedBy(object *unstructured.Unstructured) string {
 			return field
 		}
 	}
+	for field, value := range k.SuspendWhen {
+		if fieldpath.String(object.Object, field) == value {
+			return field
+		}
+	}
 	return ""
 }
 
@@ -95,14 +129,14 @@ var ConditionFields = []string{"status.conditions[*].type", "status.conditions[*
 
 // Paths returns all that the description reads of an object, its templates aside.
 func (k *Kind) Paths() []string {
-	paths := slices.Concat(k.Fields, k.Suspend)
-	switch {
-	case k.Ends == nil:
-		return paths
-	case k.Ends.Field != "":
-		return append(paths, k.Ends.Field, k.Ends.Reason)
+	paths := slices.Concat(k.Fields, k.Suspend, slices.Sorted(maps.Keys(k.SuspendWhen)), ConditionFields)
+	if k.Failure != "" {
+		paths = append(paths, k.Failure)
 	}
-	return append(paths, ConditionFields...)
+	if k.Ends != nil && k.Ends.Field != "" {
+		paths = append(paths, k.Ends.Field, k.Ends.Reason)
+	}
+	return paths
 }
 
 // TrueCondition returns a condition if its status is True, or else nil.
@@ -120,9 +154,11 @@ func Name(object *unstructured.Unstructured) string {
 	return cmp.Or(object.GetName(), object.GetGenerateName()+"xxxxx")
 }
 
+const maxCount = math.MaxInt32
+
 // Size reads a count, and keeps it within what the API can store, so that products of two do not overflow.
 func Size(value any, path string, fallback int64) int64 {
-	return min(max(fieldpath.IntOr(value, path, fallback), 0), math.MaxInt32)
+	return min(max(fieldpath.IntOr(value, path, fallback), 0), maxCount)
 }
 
 // KindsOf returns the kinds that a table describes.

@@ -32,6 +32,8 @@ type PodSet struct {
 	BareSpec bool
 	// Template has the keys metadata and spec.
 	Template map[string]any
+	// Partial says that a runtime or preset which is not in view adds to the template.
+	Partial bool
 	// Labels are on each of its pods, and tell which set a stored pod is from.
 	Labels map[string]string
 	// Makes, if set, tells that in place of Labels, from the stored pod's labels.

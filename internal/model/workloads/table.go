@@ -11,12 +11,13 @@ import (
 )
 
 var (
-	v1          = []string{"v1"}
-	oneTemplate = []string{"spec.template"}
-	replicated  = []string{"spec.replicas", "spec.selector"}
-	suspend     = []string{"spec.suspend"}
-	viaJobs     = []schema.GroupKind{kinds.Job}
-	trainingEnd = &Ends{Succeeded: []string{"Succeeded"}, Failed: []string{"Failed"}}
+	v1            = []string{"v1"}
+	oneTemplate   = []string{"spec.template"}
+	replicated    = []string{"spec.replicas", "spec.selector"}
+	suspend       = []string{"spec.suspend"}
+	viaJobs       = []schema.GroupKind{kinds.Job}
+	viaReplicated = []schema.GroupKind{kinds.Deployment, kinds.LeaderWorkerSet, kinds.ReplicaSet, kinds.StatefulSet, kinds.Pod}
+	trainingEnd   = &Ends{Succeeded: []string{"Succeeded"}, Failed: []string{"Failed"}}
 )
 
 // Table describes the workload kinds that need no system of their own. A new kind is one entry here.
@@ -41,26 +42,36 @@ var Table = []Kind{{
 	Fields:  append(jobFields("spec.jobTemplate.spec"), "spec.jobTemplate.metadata.labels"),
 	Suspend: suspend, Ends: &Ends{}, Between: viaJobs, RollsOut: true, Timed: true,
 }, {
-	GroupKind: kinds.JobSet, Versions: []string{"v1alpha2"}, Shape: reflect.TypeFor[custom[jobSetSpec]](),
+	GroupKind: kinds.JobSet, Versions: []string{"v1alpha2"}, Shape: shapeOf[jobSetSpec](),
 	Templates: []string{"spec.replicatedJobs[*].template.spec.template"}, Fields: jobSetFields, PodSets: jobSetPods,
 	Suspend: suspend, Ends: &Ends{Succeeded: []string{"Completed"}, Failed: []string{"Failed"}}, Between: viaJobs,
 }, {
-	GroupKind: kinds.LeaderWorkerSet, Versions: v1, Shape: reflect.TypeFor[custom[leaderWorkerSpec]](),
+	GroupKind: kinds.LeaderWorkerSet, Versions: v1, Shape: shapeOf[leaderWorkerSpec](),
 	Templates: []string{leaderTemplate, workerTemplate}, Fields: leaderWorkerFields, PodSets: leaderWorkerPods, StatefulSetName: lastGroupName,
 	Between: []schema.GroupKind{kinds.StatefulSet, kinds.Pod}, RollsOut: true, QueuedByReplica: true,
 }, {
-	GroupKind: kinds.PyTorchJob, Versions: v1, Shape: reflect.TypeFor[custom[kubeflowSpec]](),
+	GroupKind: kinds.PyTorchJob, Versions: v1, Shape: shapeOf[kubeflowSpec](),
 	Templates: []string{"spec.pytorchReplicaSpecs[*].template"}, PodSets: pyTorchPods,
 	Fields:  []string{"spec.pytorchReplicaSpecs[*].replicas", "spec.elasticPolicy.minReplicas"},
 	Suspend: []string{"spec.runPolicy.suspend"}, Ends: trainingEnd,
 }, {
-	GroupKind: kinds.MPIJob, Versions: []string{"v1", "v2beta1"}, Shape: reflect.TypeFor[custom[kubeflowSpec]](),
+	GroupKind: kinds.MPIJob, Versions: []string{"v1", "v2beta1"}, Shape: shapeOf[kubeflowSpec](),
 	Templates: []string{"spec.mpiReplicaSpecs[*].template"}, Fields: []string{"spec.mpiReplicaSpecs[*].replicas"}, PodSets: mpiPods,
 	Suspend: []string{"spec.runPolicy.suspend"}, Ends: trainingEnd, Between: viaJobs,
-}}
+}, volcanoJob, trainJob, inferenceService, llmService, dynamoGraph}
 
 // custom is the shape of a custom kind.
 type custom[Spec any] struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     Spec              `json:"spec"`
+}
+
+func shapeOf[Spec any]() reflect.Type { return reflect.TypeFor[custom[Spec]]() }
+
+// each gives the paths of some fields below a parent.
+func each(parent string, fields ...string) (paths []string) {
+	for _, field := range fields {
+		paths = append(paths, parent+"."+field)
+	}
+	return paths
 }

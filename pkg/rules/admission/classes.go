@@ -85,7 +85,7 @@ func dumpLacksClasses(pass *rules.Pass) bool {
 
 func missingClass(pass *rules.Pass, field string, class cluster.Ref) rules.Decision {
 	return rules.Decision{
-		Outcome: rules.Deny, Cause: rules.MissingObject, ServerWord: class.Kind.Kind, Field: field, Edits: []rules.Edit{{Field: field}},
+		Outcome: rules.Deny, Cause: rules.MissingObject, RefusedBy: rules.ByClass, Field: field, Edits: []rules.Edit{{Field: field}},
 		Summary: fmt.Sprintf("%s %s.", class, pass.Cluster.Missing(class)),
 		Fix:     fmt.Sprintf("Correct or remove %s in %s, or have an administrator create the class.", strings.TrimPrefix(field, "spec."), pass.Author()),
 	}

@@ -66,7 +66,7 @@ func containerBreach(pass *rules.Pass, breach apiserver.Breach) rules.Decision {
 }
 
 func wordBreach(breach apiserver.Breach, who, field string) rules.Decision {
-	decision := rules.Decision{Outcome: rules.Deny, Field: field, ServerWord: "usage per"}
+	decision := rules.Decision{Outcome: rules.Deny, Field: field, RefusedBy: rules.ByLimitRange}
 	allowed := &breach.Allowed
 	switch breach.Bound {
 	case apiserver.Max:
@@ -76,7 +76,6 @@ func wordBreach(breach apiserver.Breach, who, field string) rules.Decision {
 		decision.Summary = fmt.Sprintf("%s requests less %s than the %s that %s demands.", who, breach.Resource, allowed, breach.Range)
 		decision.Fix = fmt.Sprintf("Ask for at least %s.", allowed)
 	case apiserver.MaxRatio:
-		decision.ServerWord = "ratio per"
 		decision.Summary = fmt.Sprintf("%s needs a limit of %s that is at most %s times its request, by %s.", who, breach.Resource, allowed, breach.Range)
 		decision.Fix = "Set both the request and the limit, and bring them closer together."
 	}

@@ -88,7 +88,7 @@ func checkPodSecurity(pass *rules.Pass) (decisions []rules.Decision) {
 	for _, violation := range violations {
 		known := securityFixes[violation.Check]
 		decisions = append(decisions, rules.Decision{
-			Outcome: outcome, ServerWord: "PodSecurity", Field: violationField(pass, pod, violation, known.field),
+			Outcome: outcome, RefusedBy: rules.ByPodSecurity, Field: violationField(pass, pod, violation, known.field),
 			Summary: fmt.Sprintf("Pod Security level %s forbids %s. The server says: %s.", standard.Level, violation.Reason, violation.Detail),
 			Fix:     cmp.Or(known.fix, "Remove what is named") + ", or ask an administrator for a namespace with a looser level.",
 			Because: []rules.Evidence{rules.Fact(namespace, fmt.Sprintf("%s the level %s", verb, standard.Level))},

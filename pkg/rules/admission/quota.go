@@ -119,7 +119,8 @@ func ownUseUnknown(pass *rules.Pass, own demand.Owned) bool {
 
 func exceeded(limit *apiserver.Limit, field, who, fix string) rules.Decision {
 	return rules.Decision{
-		Outcome: rules.Deny, Cause: rules.NoQuota, WaitingHelps: limit.Need.Cmp(limit.Hard) <= 0, ServerWord: "quota", Field: field, Fix: fix,
+		Outcome: rules.Deny, Cause: rules.NoQuota, WaitingHelps: limit.Need.Cmp(limit.Hard) <= 0, RefusedBy: rules.ByQuota, Field: field, Fix: fix,
+		Gist:    fmt.Sprintf("%s lacks %s", limit.Quota, limit.Entry),
 		Summary: fmt.Sprintf("%s is exceeded: %s of its %s %s are in use, and %s needs %s.", limit.Quota, &limit.Used, &limit.Hard, limit.Entry, who, &limit.Need),
 	}
 }
@@ -140,7 +141,7 @@ func omitted(pass *rules.Pass, pod *corev1.Pod, omission apiserver.Omission) rul
 	lacking := phrase.And(slices.Compact(fields))
 	name := slices.Collect(apiserver.Containers(pod))[omission.Container].Name
 	return rules.Decision{
-		Outcome: rules.Deny, ServerWord: "quota", Field: apiserver.ContainerField(pod, omission.Container) + ".resources",
+		Outcome: rules.Deny, RefusedBy: rules.ByQuota, Field: apiserver.ContainerField(pod, omission.Container) + ".resources",
 		Summary: fmt.Sprintf("Container %s does not set %s, which %s demands of every container.", name, lacking, omission.Quota),
 		Fix:     fmt.Sprintf("Set %s for that container in %s.", lacking, pass.Author()),
 	}

@@ -103,7 +103,7 @@ func checkServiceAccount(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	decision := missing(pass, ref, field, "create that ServiceAccount")
-	decision.Outcome, decision.ServerWord = rules.Deny, "service account"
+	decision.Outcome, decision.RefusedBy = rules.Deny, rules.ByServiceAccount
 	return []rules.Decision{decision}
 }
 

@@ -38,6 +38,7 @@ func word(pass *rules.Pass, found apiserver.Fault) (decisions []rules.Decision) 
 	for i := range decisions {
 		decision := &decisions[i]
 		decision.Rule, decision.Outcome, decision.Field = cmp.Or(decision.Rule, f.rule()), rules.Deny, cmp.Or(decision.Field, f.Field)
+		decision.RefusedBy = rules.ByValidation
 	}
 	return decisions
 }

@@ -137,7 +137,7 @@ func (c *call) lookUp(claim string) *mount {
 }
 
 func refusal(because, fix string) *rules.Decision {
-	return &rules.Decision{Outcome: rules.Deny, Summary: "Fluid's webhook refuses the pod, because " + because + ".", Fix: fix}
+	return &rules.Decision{Outcome: rules.Deny, Summary: "Fluid's webhook refuses the pod, because " + because + ".", Gist: "Fluid finds that " + because, Fix: fix}
 }
 
 func notInView(pass *rules.Pass, ref cluster.Ref) *rules.Decision {

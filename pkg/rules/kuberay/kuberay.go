@@ -31,6 +31,9 @@ var (
 	serviceHasManagedBy = &rules.Trait{Component: component, About: "a RayService has its own managedBy", From: "v1.6.0"}
 	hasCronJobs         = &rules.Trait{Component: component, About: "the kind RayCronJob exists", From: "v1.6.0"}
 	alphaDeprecated     = &rules.Trait{Component: component, About: "ray.io/v1alpha1 is deprecated", From: "v1.7.0"}
+	checksBasics        = &rules.Trait{Component: component, About: "the operator refuses bad names and options", From: "v1.5.0"}
+	checksGroups        = &rules.Trait{Component: component, About: "the operator refuses groups that contradict themselves", From: "v1.7.0"}
+	recreatesPods       = &rules.Trait{Component: component, About: "a RayCluster has an upgradeStrategy", From: "v1.6.0"}
 )
 
 var (
@@ -68,7 +71,7 @@ func System() rules.System {
 		Keys: []string{clusterLabel, nodeTypeLabel, groupLabel},
 		Rules: []rules.Rule{
 			fieldTypes, dropNull, apiVersion, managedByUnknown, managedByValue, managedByImmutable, managedByHandover,
-			nameLength, autoscaledSize, reconciler, cronGate, derivePods,
+			autoscaledSize, reconciler, cronGate, refused, staleTemplate, derivePods, secondCluster,
 		},
 	}
 }

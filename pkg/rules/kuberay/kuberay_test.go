@@ -70,7 +70,7 @@ func TestOtherFindings(t *testing.T) {
 	}{
 		"field removed":      {ruletest.Case{Input: job("", ""), Cluster: job(multiKueue, ""), Replace: true}, []string{"warn kuberay/managed-by-handover spec.managedBy"}},
 		"field added":        {ruletest.Case{Input: job(multiKueue, ""), Cluster: job("", "")}, []string{"warn kuberay/managed-by-handover spec.managedBy", "block kuberay/reconciler spec.managedBy"}},
-		"long name":          {ruletest.Case{Input: strings.Replace(job("", ""), "name: rl", "name: "+strings.Repeat("a", 48), 1)}, []string{"warn kuberay/name-length metadata.name"}},
+		"long name":          {ruletest.Case{Input: strings.Replace(job("", ""), "name: rl", "name: "+strings.Repeat("a", 48), 1)}, []string{"block kuberay/name-length metadata.name"}},
 		"unmodelled version": {ruletest.Case{Input: strings.Replace(job("", ""), "/v1", "/v2", 1)}, []string{"unknown kuberay/field-type apiVersion"}},
 		"cron gate off":      {ruletest.Case{Input: cron, Cluster: fmt.Sprintf(deployment, "")}, []string{"block kuberay/cron-job-gate kind"}},
 		"cron gate on":       {ruletest.Case{Input: cron, Cluster: fmt.Sprintf(deployment, "--feature-gates=RayCronJob=true")}, nil},
@@ -90,7 +90,7 @@ func TestDerivedPods(t *testing.T) {
 		"clamped, times hosts": {job("", workers("replicas: 9, maxReplicas: 3, numOfHosts: 2")), []string{"1 rl-head", "6 rl-gpu", "1 rl-submitter"}},
 		"raised to minimum":    {job("submissionMode: HTTPMode,", workers("minReplicas: 2")), []string{"1 rl-head", "2 rl-gpu"}},
 		"suspended group":      {job("submissionMode: HTTPMode,", workers("replicas: 2, suspend: true")), []string{"1 rl-head", "0 rl-gpu"}},
-		"suspended job":        {job("suspend: true,", ""), nil},
+		"suspended job":        {job("suspend: true, shutdownAfterJobFinishes: true,", ""), nil},
 		"skipped":              {job(multiKueue, ""), nil},
 	} {
 		t.Run(name, func(t *testing.T) {

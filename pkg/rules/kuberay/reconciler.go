@@ -2,13 +2,12 @@ package kuberay
 
 import (
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
-	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
@@ -19,7 +18,9 @@ var reconciler = rules.Rule{
 	Doc: "Says who runs a Ray object: this cluster's operator, a MultiKueue worker cluster, or nobody.\n\n" +
 		"With managedBy: " + byMultiKueue + " the operator skips the object, without status or events. " +
 		"Unless its queue has a MultiKueue admission check, nothing else runs it. " +
-		"On an embedded cluster spec, the value makes the operator skip the RayCluster that it has just created.",
+		"On an embedded cluster spec, the value makes the operator skip the RayCluster that it has just created.\n\n" +
+		"An operator with --watch-namespace, or watchNamespace in its configuration, never sees an object elsewhere. All operators count.",
+	Reads: settingsReads,
 	Run: func(pass *rules.Pass) []rules.Decision {
 		decision, _ := whoRuns(pass)
 		return []rules.Decision{decision}
@@ -60,7 +61,37 @@ func whoRuns(pass *rules.Pass) (decision rules.Decision, here bool) {
 			Fix:      "Delete the " + pass.Kind.Kind + " and create it again with " + own + ": " + byMultiKueue + ".",
 		}, false
 	}
+	switch with, watched := settingsFor(pass); {
+	case !watched:
+		return unwatched(pass), false
+	case with.unread:
+		return rules.Decision{
+			Outcome: rules.Unknown, Field: "metadata.namespace", Fix: pass.HowToSupply(),
+			Summary: fmt.Sprintf("The configuration of %s is not in view, so the namespaces that it watches and its batch scheduler are not known.", with.deployment),
+		}, true
+	}
 	return rules.Decision{Outcome: rules.Note, Field: own, Summary: "The KubeRay operator of this cluster runs the " + pass.Kind.Kind + "."}, true
+}
+
+func unwatched(pass *rules.Pass) rules.Decision {
+	var namespaces []string
+	var evidence []rules.Evidence
+	for _, each := range allSettings(pass) {
+		own := strings.Split(each.Watch, ",")
+		namespaces, evidence = append(namespaces, own...), append(evidence, rules.Fact(each.deployment, "watches "+phrase.And(own)))
+	}
+	slices.Sort(namespaces)
+	cause := "KubeRay watches only " + phrase.Few(slices.Compact(namespaces))
+	decision := rules.Decision{
+		Outcome: rules.Block, Field: "metadata.namespace", Leads: true, Because: evidence, Headline: "will never start: " + cause,
+		Summary: fmt.Sprintf("No operator sees the namespace %s, so the %s gets no pods, status or events.", pass.Object.GetNamespace(), pass.Kind.Kind),
+		Fix:     "Use a watched namespace, or have an administrator add this one to the operator's watchNamespace.",
+	}
+	if _, allSeen := operator.FindAll(pass.Cluster, isOperator); !allSeen {
+		decision.Outcome, decision.Leads, decision.Headline = rules.Unknown, false, "may never start: as far as is in view, "+cause
+		decision.Summary = "No operator in view sees the namespace " + pass.Object.GetNamespace() + ", but there may be others."
+	}
+	return decision
 }
 
 func nobodyRuns(pass *rules.Pass, field string) rules.Decision {
@@ -87,42 +118,24 @@ func nobodyRuns(pass *rules.Pass, field string) rules.Decision {
 
 var cronGate = rules.Rule{
 	ID: "kuberay/cron-job-gate", Stage: rules.Derive, Kinds: []schema.GroupKind{rayCronJob},
-	Reads: []rules.Read{{Kind: kinds.Deployment, Everywhere: true, Extract: keepCronGate}},
+	Reads: settingsReads,
 	Doc:   "The controller of RayCronJobs is behind the operator's feature gate RayCronJob, which is off by default.",
 	Run:   checkCronGate,
 }
 
-var cronGateOn = regexp.MustCompile(`\bRayCronJob=(?i:true|t|1)\b`)
-
-func enablesCronJobs(container any) bool {
-	return cronGateOn.MatchString(fmt.Sprint(fieldpath.List(container, "command"), fieldpath.List(container, "args")))
-}
-
-// keepCronGate keeps the one switch, since other arguments may hold credentials.
-func keepCronGate(deployment map[string]any) map[string]any {
-	const containers = "spec.template.spec.containers"
-	kept := map[string]any{}
-	for i, container := range fieldpath.List(deployment, containers) {
-		if enablesCronJobs(container) {
-			kept[fieldpath.Index(containers, i)+".args"] = []any{"--feature-gates=RayCronJob=true"}
-		}
-	}
-	return kept
-}
-
 func checkCronGate(pass *rules.Pass) []rules.Decision {
-	program, presence := operator.Find(pass.Cluster, func(o operator.Container) bool { return strings.HasSuffix(o.Repository, operatorRepo) })
-	if presence != cluster.Found {
-		pass.Assume("The KubeRay operator is not in view, so its feature gate RayCronJob, which is off by default, is taken to be on.")
+	with, watched := settingsFor(pass)
+	switch {
+	case with.cronJobs || !watched:
 		return nil
-	}
-	if enablesCronJobs(program.Fields) {
+	case with.deployment.Name == "":
+		pass.Assume("The KubeRay operator is not in view, so its feature gate RayCronJob, which is off by default, is taken to be on.")
 		return nil
 	}
 	return []rules.Decision{{
 		Outcome: rules.Block, Field: "kind",
 		Summary: "The operator's feature gate RayCronJob is off, so nothing makes RayJobs from this object.",
 		Fix:     "Start the operator with --feature-gates=RayCronJob=true.",
-		Because: []rules.Evidence{rules.Fact(cluster.RefOf(program.Deployment), "has no argument that switches the gate on")},
+		Because: []rules.Evidence{rules.Fact(with.deployment, "has no argument that switches the gate on")},
 	}}
 }

@@ -1,8 +1,6 @@
 package kuberay
 
 import (
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -17,6 +15,7 @@ type (
 	headSpec struct {
 		RayStartParams map[string]string      `json:"rayStartParams"`
 		Template       corev1.PodTemplateSpec `json:"template"`
+		Labels         map[string]string      `json:"labels"`
 	}
 	workerSpec struct {
 		headSpec
@@ -33,6 +32,9 @@ type (
 		Autoscaling bool         `json:"enableInTreeAutoscaling"`
 		Head        headSpec     `json:"headGroupSpec"`
 		Workers     []workerSpec `json:"workerGroupSpecs"`
+		Autoscaler  struct {
+			Resources corev1.ResourceRequirements `json:"resources"`
+		} `json:"autoscalerOptions"`
 	}
 	jobSpec struct {
 		ManagedBy       any                    `json:"managedBy"`
@@ -98,21 +100,4 @@ func checkVersion(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	return []rules.Decision{decision}
-}
-
-var nameLength = rules.Rule{
-	ID: "kuberay/name-length", Stage: rules.Validate, Kinds: allKinds,
-	Doc: "The operator checks a name only after admission: at most 47 characters for a RayJob or RayService, and 53 for a RayCluster.",
-	Run: func(pass *rules.Pass) []rules.Decision {
-		limit, length := layouts[pass.Kind].longestName, len(pass.DerivedName())
-		if limit == 0 || length <= limit {
-			return nil
-		}
-		return []rules.Decision{{
-			Outcome: rules.Warn, Field: "metadata.name",
-			Headline: fmt.Sprintf("is admitted, but the operator refuses a name of more than %d characters", limit),
-			Summary:  fmt.Sprintf("The name has %d characters, and the operator runs a %s only with at most %d.", length, pass.Kind.Kind, limit),
-			Fix:      fmt.Sprintf("Shorten the name to %d characters.", limit),
-		}}
-	},
 }

@@ -58,7 +58,11 @@ func demandsOf(pass *rules.Pass, object *unstructured.Unstructured) (demands []d
 		case kindOf(object) == kinds.Job:
 			d.minimum, _ = strconv.ParseInt(object.GetAnnotations()[minParallelismAnnotation], 10, 32)
 		}
-		demands = append(demands, d.of(pass, podOf(set.Template), namespace))
+		d = d.of(pass, podOf(set.Template), namespace)
+		if set.Partial {
+			d.fault = undecided("the runtime that completes its pods is not in view", pass.HowToSupply())
+		}
+		demands = append(demands, d)
 	}
 	return demands
 }

@@ -22,7 +22,7 @@ var capacityRule = rules.Rule{
 	Also: []rules.Topic{{
 		ID: gangRule,
 		Doc: "Pods that work only together cannot all get a node, so those that do hold their GPUs idle. " +
-			"Such pods are a Grove gang, a LeaderWorkerSet's group, a PyTorchJob and an MPIJob. If whole gangs fit and the others get no node at all, that is only a warning.",
+			"Such pods are a Grove gang, a LeaderWorkerSet's group, a PyTorchJob, an MPIJob and a Volcano Job. If whole gangs fit and the others get no node at all, that is only a warning.",
 	}},
 }
 
@@ -39,7 +39,9 @@ func checkCapacity(root *rules.Pass) []rules.Decision {
 		return nil
 	}
 	w := &whole{Pass: root, Schedule: schedule, capacity: &rules.Capacity{Wanted: schedule.Wanted}}
-	if len(root.PodSets) > 0 || schedule.Wanted > 0 {
+	// One pod of each template says nothing of how many there are.
+	guessed := root.KindOf(root.Object).Unmodelled && (root.Operation != rules.Stored || demand.OwnPods(root).Bound() > schedule.Wanted)
+	if !guessed && (len(root.PodSets) > 0 || schedule.Wanted > 0) {
 		root.Result.Capacity = w.capacity
 	}
 	if schedule.Plan != nil {

@@ -122,6 +122,7 @@ func (s *subject) fitsYetPending(found *scheduler.Evaluation) []rules.Decision {
 	switch other := otherScheduler(s.pod); {
 	case message == "" && other != "":
 		decision = s.silentScheduler(" For the default scheduler, " + fitting + ".")
+		decision.Cause = rules.Reported
 	case message == "" && len(bounds) > 0:
 		decision.Outcome, decision.Headline = rules.Unknown, "is Pending, and the scheduler has not said why: "+bounds[0]
 		decision.Summary = fmt.Sprintf("The scheduler has not reported on it. As far as was checked %s, but %s.", fitting, phrase.And(bounds))

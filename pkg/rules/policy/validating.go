@@ -189,7 +189,7 @@ func (e evaluation) failure(i int, answer validating.PolicyDecision, parameter *
 	decision := rules.Decision{Outcome: rules.Note, Fix: "Change the object so that the expression holds, or ask the policy's owner for an exception."}
 	verb := "audits"
 	if e.acts(admissionv1.Deny) {
-		decision.Outcome, verb = rules.Deny, "refuses"
+		decision.Outcome, decision.RefusedBy, verb = rules.Deny, rules.ByPolicy, "refuses"
 	} else if e.acts(admissionv1.Warn) {
 		decision.Outcome, verb = rules.Warn, "warns of"
 	}

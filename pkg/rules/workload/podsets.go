@@ -18,7 +18,13 @@ var derivePods = rules.Rule{
 	Kinds: workloads.KindsOf(workloads.Table),
 	Doc: "One pod is derived for each template of a workload, and meets the rules as a new Pod would. " +
 		"That is how the diff of a Deployment shows what a pod webhook does.\n\n" +
-		"A CronJob whose job template is labelled for another system, such as a queue, derives its Job first.",
+		"A CronJob whose job template is labelled for another system, such as a queue, derives its Job first. " +
+		"So does a kind whose controller makes other workloads, such as a TrainJob its JobSet.",
+	Also: []rules.Topic{{
+		ID: runtimeRule,
+		Doc: "A runtime or preset that completes a workload's pods is missing, or is not in view. What the workload itself says of its pods is still judged. " +
+			"A denial of such a pod is only a warning, since the runtime may mend it.",
+	}},
 	Run: derive,
 }
 
@@ -26,6 +32,9 @@ func derive(pass *rules.Pass) []rules.Decision {
 	if pass.Kind == kinds.CronJob && labelledForOthers(pass) {
 		deriveJob(pass)
 		return nil
+	}
+	if pass.KindOf(pass.Object).Makes != nil {
+		return deriveMade(pass)
 	}
 	if len(pass.PodSets) == 0 && pass.Operation != rules.Stored {
 		return []rules.Decision{{

@@ -12,7 +12,7 @@ func System() rules.System {
 	return rules.System{
 		PodSets: workloads.Table,
 		Rules: []rules.Rule{
-			fieldTypes, jobDefaults, unknownFields, impossibleTerm, nameLength, derivePods,
+			fieldTypes, jobDefaults, unknownFields, impossibleTerm, nameLength, controllerFaults, derivePods, otherKind,
 		},
 	}
 }

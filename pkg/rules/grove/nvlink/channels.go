@@ -22,7 +22,9 @@ var domainTemplate = rules.Rule{
 
 func presumeTemplates(s *subject) []rules.Decision {
 	channel := resourcev1.DeviceRequest{Name: "channel", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: channelClass}}
-	s.NewTemplates = map[string]*resourcev1.ResourceClaimSpec{}
+	if s.NewTemplates == nil {
+		s.NewTemplates = map[string]*resourcev1.ResourceClaimSpec{}
+	}
 	for _, each := range s.all {
 		if s.presumed(each) {
 			s.NewTemplates[each.template] = &resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{channel}}}

@@ -9,8 +9,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
@@ -26,6 +29,7 @@ const (
 	FailedAttach     = "FailedAttachVolume"
 	Preempted        = "Preempted"
 	Unhealthy        = "Unhealthy"
+	Unschedulable    = "Unschedulable"
 )
 
 // OfKubelet are the reasons for which a pod that has a node does not start.
@@ -38,24 +42,48 @@ var shown = slices.Concat([]string{FailedCreate, FailedScheduling, FailedClaim, 
 var Read = rules.Read{
 	Kind: kinds.Event,
 	Fields: []string{
-		"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "reason", "lastTimestamp", "eventTime", "series.lastObservedTime",
+		"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "involvedObject.apiVersion", "type", "reason", "lastTimestamp", "eventTime", "series.lastObservedTime",
 	},
 	Extract: func(event map[string]any) map[string]any {
 		switch reason := fieldpath.String(event, "reason"); {
 		case reason == Unhealthy:
 			return map[string]any{"message": probeVerdict(fieldpath.String(event, "message"))}
-		case slices.Contains(shown, reason):
+		case slices.Contains(shown, reason), ofController(event):
 			return map[string]any{"message": event["message"]}
 		}
 		return nil
 	},
 }
 
+// ofController reports whether an event is a custom kind's warning, or a scheduler's word on a PodGroup.
+// Ray's warnings can quote a job's log, but for those about an invalid object.
+func ofController(event map[string]any) bool {
+	kind := schema.FromAPIVersionAndKind(fieldpath.String(event, "involvedObject.apiVersion"), fieldpath.String(event, "involvedObject.kind")).GroupKind()
+	switch {
+	case kind == kinds.VolcanoGroup, kind == kinds.KAIGroup:
+		return true
+	case kind.Group == "ray.io":
+		return strings.HasPrefix(fieldpath.String(event, "reason"), "Invalid")
+	}
+	return fieldpath.String(event, "type") == corev1.EventTypeWarning && !scheme.Scheme.IsGroupRegistered(kind.Group)
+}
+
 // Event is one event of an object. Its zero value stands for none.
 type Event struct{ Reason, Message string }
 
 // Latest returns the event of an object that was seen last, among those with some reasons.
-func Latest(view *cluster.View, object *unstructured.Unstructured, reasons ...string) (latest Event) {
+func Latest(view *cluster.View, object *unstructured.Unstructured, reasons ...string) Event {
+	return latestOf(view, object, func(event map[string]any) bool { return slices.Contains(reasons, fieldpath.String(event, "reason")) })
+}
+
+// LatestWarning returns the last Warning event of an object of a custom kind.
+func LatestWarning(view *cluster.View, object *unstructured.Unstructured) Event {
+	return latestOf(view, object, func(event map[string]any) bool {
+		return fieldpath.String(event, "type") == corev1.EventTypeWarning && ofController(event)
+	})
+}
+
+func latestOf(view *cluster.View, object *unstructured.Unstructured, wanted func(event map[string]any) bool) (latest Event) {
 	about := fields.OneTermEqualSelector("involvedObject.name", object.GetName()).String()
 	var latestTime time.Time
 	for _, event := range view.All(cluster.Query{Kind: kinds.Event, Namespace: object.GetNamespace(), Fields: about}) {
@@ -64,7 +92,7 @@ func Latest(view *cluster.View, object *unstructured.Unstructured, reasons ...st
 		same := get("involvedObject.kind") == object.GetKind() && (uid == "" || object.GetUID() == "" || uid == string(object.GetUID()))
 		// An event without a time counts as the oldest.
 		seen, _ := time.Parse(time.RFC3339, cmp.Or(get("series.lastObservedTime"), get("lastTimestamp"), get("eventTime")))
-		if same && slices.Contains(reasons, get("reason")) && !seen.Before(latestTime) {
+		if same && wanted(event.Object) && !seen.Before(latestTime) {
 			latest, latestTime = Event{get("reason"), Excerpt(get("message"))}, seen
 		}
 	}

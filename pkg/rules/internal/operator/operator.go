@@ -2,7 +2,6 @@
 package operator
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,15 +23,25 @@ type Container struct {
 // Find returns the first container, of any Deployment in view, that matches.
 // Absent means that the list of Deployments was complete.
 func Find(view *cluster.View, matches func(Container) bool) (Container, cluster.Presence) {
-	deployments, complete := view.List(cluster.Query{Kind: kinds.Deployment})
-	candidates := cluster.Memo(view, operatorsKey{}, func() []Container { return containersOf(deployments) })
-	if i := slices.IndexFunc(candidates, matches); i >= 0 {
-		return candidates[i], cluster.Found
+	all, complete := FindAll(view, matches)
+	if len(all) > 0 {
+		return all[0], cluster.Found
 	}
 	if complete {
 		return Container{}, cluster.Absent
 	}
 	return Container{}, cluster.Unknown
+}
+
+// FindAll returns every container that matches, and whether there can be no others.
+func FindAll(view *cluster.View, matches func(Container) bool) (all []Container, complete bool) {
+	deployments, complete := view.List(cluster.Query{Kind: kinds.Deployment})
+	for _, candidate := range cluster.Memo(view, operatorsKey{}, func() []Container { return containersOf(deployments) }) {
+		if matches(candidate) {
+			all = append(all, candidate)
+		}
+	}
+	return all, complete
 }
 
 type operatorsKey struct{}
