@@ -36,6 +36,7 @@ var causes = map[rules.Cause]cause{
 	rules.NoQuota:       {rank: 6},
 	rules.Queued:        {rank: 6},
 	rules.Withheld:      {rank: 6, settles: onlyReported},
+	rules.SharesDevice:  {settles: lackOfNodes},
 	rules.Preempts:      {settles: lackOfNodes},
 	rules.NodeComes:     {settles: lackOfNodes},
 	rules.NodeMayCome:   {settles: lackOfNodes},

@@ -39,6 +39,8 @@ const (
 
 	// Preempts: they get one by evicting other pods.
 	Preempts
+	// SharesDevice: their scheduler counts parts of GPUs in its own way, and may give them one.
+	SharesDevice
 	// NodeComes: an autoscaler adds the nodes that they need.
 	NodeComes
 	// NodeMayCome: an autoscaler may add them, and whether it does is not known.

@@ -20,6 +20,8 @@ type Placement struct {
 	Preemption *Preemption `json:"preemption,omitempty"`
 	// UpperBound gives the reasons, as clauses, for which fewer nodes than Feasible may fit.
 	UpperBound []string `json:"upperBound,omitempty"`
+	// Overruled says that another scheduler decides by more than the filters, so the text does not say that the pod fits.
+	Overruled bool `json:"-"`
 	// AsWritten is the number of nodes that fit the pod before the modelled systems changed it, if they did.
 	AsWritten *int `json:"asWritten,omitempty"`
 	// SinceWritten compares with that pod, and SinceStored with the pods of the stored version

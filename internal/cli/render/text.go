@@ -119,7 +119,7 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 			}
 		}
 		alike := func(other *rules.Placement) bool { return samePicture(other, s.placement) }
-		if s.placement != nil && !t.options.All && (slices.ContainsFunc(drawn, alike) || isSecondCause(root, result)) {
+		if s.placement != nil && !t.options.All && (slices.ContainsFunc(drawn, alike) || s.placement.Overruled || isSecondCause(root, result)) {
 			s.placement = nil
 		} else if s.placement != nil {
 			drawn = append(drawn, s.placement)

@@ -79,7 +79,11 @@ func makeGraph(object *unstructured.Unstructured, around Surroundings) (made Mad
 			pods.size, pods.worker, pods.workerPaths = s.nodes, s.template, s.paths
 		}
 		if s.nodes > 1 && around.View.Serves(kinds.LeaderWorkerSet.Group) == cluster.Absent {
-			made.Faults = append(made.Faults, Fault{Problem: NoMultiNodeController, Field: s.field + ".multinode"})
+			fault := Fault{Problem: NoMultiNodeController, Field: s.field + ".multinode"}
+			if !shows(around.View, kinds.LeaderWorkerSet) {
+				fault.Problem = MultiNodeControllerUnseen
+			}
+			made.Faults = append(made.Faults, fault)
 		}
 		made.addReplicated(object, pods)
 	}
@@ -147,7 +151,9 @@ func (m *Made) addCliqueSet(object *unstructured.Unstructured, services []servic
 			clique = fieldpath.With(clique, "spec.podSpec.schedulerName", KAIScheduler)
 			clique = fieldpath.With(clique, fieldpath.Key("labels", KAIQueueKey), cmp.Or(fieldpath.String(object.Object, dynamoQueue), "dynamo"))
 		}
-		maps.Copy(paths, below(fieldpath.Index("spec.template.cliques", len(cliques))+".spec.podSpec", s.paths))
+		at := fieldpath.Index("spec.template.cliques", len(cliques))
+		paths[at] = s.field
+		maps.Copy(paths, below(at+".spec.podSpec", s.paths))
 		cliques = append(cliques, clique)
 	}
 	for _, s := range services {

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
@@ -70,6 +69,7 @@ const (
 	ScalingWithReplicas
 	GroupSizeChanged
 	NoMultiNodeController
+	MultiNodeControllerUnseen
 	RuntimeDisabled
 	TooFewGPUs
 	MinimumAboveReplicas
@@ -144,7 +144,12 @@ type replicatedPods struct {
 }
 
 func (m *Made) addReplicated(parent *unstructured.Unstructured, pods replicatedPods) {
-	name := strings.TrimRight(pods.name[:min(len(pods.name), validation.LabelValueMaxLength)], "-.")
+	// Controllers shorten long names, each in its own way.
+	const longest = 46
+	name := pods.name
+	if len(name) > longest {
+		name = strings.TrimRight(name[:longest-len(Generated(name))-1], "-.") + "-" + Generated(name)
+	}
 	metadata := map[string]any{"name": name}
 	if len(pods.labels) > 0 {
 		metadata["labels"] = pods.labels

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func sketch(spec map[string]any) map[string]any {
 	for _, list := range []string{"initContainers", "containers"} {
 		containers := slices.Clone(fieldpath.List(spec, list))
 		for i, container := range containers {
-			defaults := map[string]any{"name": Generated(list, i), "image": UnknownImage}
+			defaults := map[string]any{"name": fmt.Sprintf("unnamed-%s-%d", strings.ToLower(strings.TrimSuffix(list, "s")), i), "image": UnknownImage}
 			containers[i] = withoutStrayMounts(withoutBareProbes(merge(defaults, fieldpath.Map(container, ""))), spec)
 		}
 		if len(containers) > 0 {
@@ -33,10 +34,11 @@ func sketch(spec map[string]any) map[string]any {
 	return spec
 }
 
-// withoutBareProbes drops the probes that only tune one which the controller adds.
+// withoutBareProbes drops the probes that lack the handler or port which the controller adds.
 func withoutBareProbes(container map[string]any) map[string]any {
 	for _, probe := range []string{"livenessProbe", "readinessProbe", "startupProbe"} {
-		if len(pick(fieldpath.Map(container, probe), "exec", "httpGet", "tcpSocket", "grpc")) == 0 {
+		fields := fieldpath.Map(container, probe)
+		if fields["exec"] == nil && fieldpath.Get(fields, "httpGet.port") == nil && fieldpath.Get(fields, "tcpSocket.port") == nil && fieldpath.Get(fields, "grpc.port") == nil {
 			delete(container, probe)
 		}
 	}

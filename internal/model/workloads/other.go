@@ -39,7 +39,7 @@ func MayRunPods(kind schema.GroupKind) bool {
 var podlessGroups = []string{kinds.CRD.Group, "karpenter.sh", "cluster.x-k8s.io", "kyverno.io", "gatekeeper.sh", "config.k8s.io", "resource.nvidia.com"}
 
 // gpuKey matches the name of a GPU resource, and the usual names of a field that counts GPUs.
-var gpuKey = regexp.MustCompile(`(?i)^([a-z0-9.-]+/(v?gpu[a-z0-9.-]*|mig-.+)|gpu\.intel\.com/.+|(num_?)?gpus?(_?count|_?limit|_?per_?[a-z]+)?)$`)
+var gpuKey = regexp.MustCompile(`(?i)^([a-z0-9.-]+/(v?gpu[a-z0-9.-]*|mig-.+)|gpu\.intel\.com/.+|((num|request(ed)?)_?)?gpus?(_?count|_?limit|_?per_?[a-z]+)?)$`)
 
 // notRequests are the fields below which such a key asks for nothing.
 var notRequests = []string{"status", "labels", "annotations", "nodeSelector", "matchLabels", "managedFields"}

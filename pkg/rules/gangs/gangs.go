@@ -70,3 +70,12 @@ func System() rules.System {
 			"The rule says when the group is missing or has fewer pods than its minMember, and quotes the scheduler's condition and event.",
 	}, sharedGPU}}
 }
+
+// overrule keeps an answer from saying that pods fit, where their scheduler has the last word.
+func overrule(pods ...*rules.Pass) {
+	for _, pod := range pods {
+		if placement := pod.Result.Placement; placement != nil && len(placement.Feasible) > 0 {
+			placement.Overruled = true
+		}
+	}
+}

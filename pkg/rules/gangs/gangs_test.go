@@ -39,21 +39,26 @@ func lines(want string) []string {
 
 func TestNewPodsAgainstTheirQueue(t *testing.T) {
 	const label = " gang/queue metadata.labels[kai.scheduler/queue]"
+	const share = `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ml}, spec: {schedulerName: volcano,
+		containers: [{name: c, resources: {limits: {volcano.sh/vgpu-number: 1, volcano.sh/vgpu-memory-percentage: 50}}}]}}`
+	const shareField = "spec.containers[0].resources.limits[volcano.sh/vgpu-memory-percentage]"
 	capability := volcanoQueue("q", "spec: {capability: {nvidia.com/gpu: 8, cpu: 0}}")
 	for name, tc := range map[string]struct{ input, cluster, want string }{
-		"open":                 {volcanoJob(""), volcanoQueue("q", "spec: {parent: root}, status: {state: Open}"), ""},
-		"missing":              {volcanoJob(""), volcanoQueue("other", ""), "deny gang/queue spec.queue"},
-		"closed":               {volcanoJob(""), volcanoQueue("q", "status: {state: Closed}"), "deny gang/queue spec.queue"},
-		"with a child":         {volcanoJob(""), join(volcanoQueue("q", ""), volcanoQueue("c", "spec: {parent: q}")), "deny gang/queue spec.queue"},
-		"too small":            {volcanoJob(""), capability, "block gang/queue spec.queue"},
-		"a smaller gang":       {volcanoJob("minAvailable: 2,"), capability, ""},
-		"a dump with no queue": {volcanoJob(""), node, "unknown gang/queue spec.queue"},
-		"files alone":          {volcanoJob(""), "", "unknown gang/queue spec.queue"},
-		"no limit":             {kaiPod("p", ""), kaiQueue("q", "resources: {gpu: {limit: -1}}"), ""},
-		"the parent's limit":   {kaiPod("p", ""), join(kaiQueue("q", "parentQueue: top"), kaiQueue("top", "resources: {gpu: {limit: 2}}")), "block" + label},
-		"a missing parent":     {kaiPod("p", ""), kaiQueue("q", "parentQueue: top"), "block" + label},
-		"its own ancestor":     {kaiPod("p", ""), join(kaiQueue("q", "parentQueue: top"), kaiQueue("top", "parentQueue: q")), ""},
-		"a fraction":           {kaiPod("p", "gpu-fraction: '0.5'"), join(kaiQueue("q", ""), node), "unknown gang/shared-gpu metadata.annotations[gpu-fraction]"},
+		"open":                       {volcanoJob(""), volcanoQueue("q", "spec: {parent: root}, status: {state: Open}"), ""},
+		"missing":                    {volcanoJob(""), volcanoQueue("other", ""), "deny gang/queue spec.queue"},
+		"closed":                     {volcanoJob(""), volcanoQueue("q", "status: {state: Closed}"), "deny gang/queue spec.queue"},
+		"with a child":               {volcanoJob(""), join(volcanoQueue("q", ""), volcanoQueue("c", "spec: {parent: q}")), "deny gang/queue spec.queue"},
+		"too small":                  {volcanoJob(""), capability, "block gang/queue spec.queue"},
+		"a smaller gang":             {volcanoJob("minAvailable: 2,"), capability, ""},
+		"a dump with no queue":       {volcanoJob(""), node, "unknown gang/queue spec.queue"},
+		"files alone":                {volcanoJob(""), "", "unknown gang/queue spec.queue"},
+		"no limit":                   {kaiPod("p", ""), kaiQueue("q", "resources: {gpu: {limit: -1}}"), ""},
+		"the parent's limit":         {kaiPod("p", ""), join(kaiQueue("q", "parentQueue: top"), kaiQueue("top", "resources: {gpu: {limit: 2}}")), "block" + label},
+		"a missing parent":           {kaiPod("p", ""), kaiQueue("q", "parentQueue: top"), "block" + label},
+		"its own ancestor":           {kaiPod("p", ""), join(kaiQueue("q", "parentQueue: top"), kaiQueue("top", "parentQueue: q")), ""},
+		"a share that no node lists": {share, strings.Replace(node, "nvidia.com/gpu", "volcano.sh/vgpu-number", 1), "unknown gang/shared-gpu " + shareField},
+		"no GPU to share":            {share, node, "block placement/no-node spec.containers[0].resources"},
+		"a fraction":                 {kaiPod("p", "gpu-fraction: '0.5'"), join(kaiQueue("q", ""), node), "unknown gang/shared-gpu metadata.annotations[gpu-fraction]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ruletest.Expect(t, ruletest.Case{Input: tc.input, Cluster: tc.cluster}.Run(t), lines(tc.want)...)

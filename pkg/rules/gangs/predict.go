@@ -66,6 +66,7 @@ func predictQueue(root *rules.Pass) (decisions []rules.Decision) {
 		}
 		if fault.Field = fields[a]; fault.Outcome == rules.Block {
 			fault.Headline, fault.Gist = "will never start: "+fault.Gist, ""
+			overrule(root.Schedule.All...)
 		}
 		decisions = append(decisions, *fault)
 	}
@@ -92,7 +93,7 @@ func (s *gangScheduler) queueOf(pod *rules.Pass) (name, field string) {
 	if root.Kind == kinds.VolcanoJob {
 		ofWorkload = []string{"spec.queue"}
 	}
-	if group, presence := s.groupOf(pod); presence == cluster.Found && pod.Cluster.IsInput(cluster.RefOf(group)) {
+	if group, presence := s.groupOf(pod); presence == cluster.Found {
 		return fieldpath.String(group.Object, "spec.queue"), ""
 	}
 	for _, field := range ofWorkload {

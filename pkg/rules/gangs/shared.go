@@ -1,10 +1,13 @@
 package gangs
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
@@ -25,19 +28,34 @@ func checkShares(pass *rules.Pass) []rules.Decision {
 	if capacity := pass.Result.Capacity; capacity != nil && capacity.Fit != nil {
 		doubtCapacity(pass, capacity)
 	}
-	if pass.Kind != kinds.Pod || schedulerOf(pass) == nil || !slices.Contains(pass.Schedule.Pods, pass) || demand.Of(pass).Idle || pass.Result.Obstacle() != nil {
+	if pass.Kind != kinds.Pod || schedulerOf(pass) == nil || pass.Result.Placement == nil || !slices.Contains(pass.Schedule.Pods, pass) || demand.Of(pass).Idle {
 		return nil
 	}
 	field := shareField(pass)
-	if field == "" {
+	obstacle := pass.Result.Obstacle()
+	if field == "" || (obstacle != nil && (!obstacle.Cause.LacksNode() || !fitsButForShare(pass))) {
 		return nil
 	}
-	s := schedulerOf(pass)
+	pass.Result.Placement.Overruled = true
 	return []rules.Decision{{
-		Outcome: rules.Unknown, Field: field, Headline: "asks for a part of a GPU, and only " + s.title + " knows whether it fits",
-		Summary: fmt.Sprintf("What is left of each shared GPU is not modelled, so nodes that pass the other filters may have no room for %s.", field),
-		Fix:     "Once the pod exists, explain it for the scheduler's own answer.",
+		Outcome: rules.Unknown, Cause: rules.SharesDevice, Field: field,
+		Headline: "asks for a part of a GPU, and only " + schedulerOf(pass).title + " knows whether it fits",
+		Summary:  "What is left of each shared GPU is not modelled.",
+		Fix:      "Once the pod exists and the scheduler has tried it, explain it for that scheduler's own answer.",
 	}}
+}
+
+// isVolcanoShare reports whether a resource measures a part of a GPU, which Volcano does not hold against a node's allocatable.
+func isVolcanoShare(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), "volcano.sh/vgpu-") && name != "volcano.sh/vgpu-number"
+}
+
+func fitsButForShare(pass *rules.Pass) bool {
+	pod := pass.Finished().Pod.DeepCopy()
+	for _, container := range pod.Spec.Containers {
+		maps.DeleteFunc(container.Resources.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return isVolcanoShare(name) })
+	}
+	return len(pass.Scheduler().Evaluate(pass.CandidateOf(pod)).Fitting) > 0
 }
 
 // shareField returns where a pod asks for a part of a GPU, or "".
@@ -61,17 +79,14 @@ func shareField(pod *rules.Pass) string {
 
 // doubtCapacity makes the count a range that does not rely on the pods with a share.
 func doubtCapacity(root *rules.Pass, capacity *rules.Capacity) {
-	least := *capacity.Fit
+	doubted := int64(0)
 	for i, pod := range root.Schedule.Pods {
-		if group := root.Schedule.Groups[i]; pod.Decoded && shareField(pod) != "" {
-			least = max(least-(group.Count-group.Running), 0)
+		if slices.ContainsFunc(pod.Result.Decisions, func(d rules.Decision) bool { return d.Cause == rules.SharesDevice }) {
+			doubted += root.Schedule.Groups[i].Count - root.Schedule.Groups[i].Running
 		}
 	}
-	if least == *capacity.Fit {
-		return
+	if doubted > 0 {
+		most := *cmp.Or(capacity.FitAtMost, capacity.Fit)
+		capacity.Fit, capacity.FitAtMost = new(max(*capacity.Fit-doubted, 0)), new(min(most+doubted, capacity.Wanted))
 	}
-	if capacity.FitAtMost == nil {
-		capacity.FitAtMost = capacity.Fit
-	}
-	capacity.Fit = &least
 }

@@ -35,6 +35,7 @@ func explainStored(pass *rules.Pass) []rules.Decision {
 	}
 	decision := *fault
 	if decision.Outcome == rules.Block {
+		overrule(pass)
 		decision.Headline, decision.Gist = opening+fault.Gist, opening+fault.Gist
 	}
 	return []rules.Decision{decision}

@@ -29,14 +29,15 @@ func passOn(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	lacksPods := int64(len(demand.OwnPods(pass).Pods)) < demand.Expected(pass)
-	if !kind.Unmodelled && (pass.Result.Obstacle() != nil || !(lacksPods || kind.Indirect())) {
+	if !kind.Unmodelled && (pass.Result.Obstacle() != nil || (!lacksPods && !kind.Indirect())) {
 		return nil
 	}
 	says := failingConditions(pass.Object)
-	if failure := fieldpath.String(pass.Object.Object, kind.Failure); kind.Failure != "" && failure != "" && says != nil {
+	ready := workloads.TrueCondition(pass.Object, "Ready") != nil
+	if failure := fieldpath.String(pass.Object.Object, kind.Failure); kind.Failure != "" && failure != "" && !ready {
 		says = slices.Insert(says, 0, "the failure "+failure)
 	}
-	if ready := workloads.TrueCondition(pass.Object, "Ready") != nil; lacksPods || says != nil || (kind.Unmodelled && !ready) {
+	if lacksPods || says != nil || (kind.Unmodelled && !ready) {
 		if warning := events.LatestWarning(pass.Cluster, pass.Object); warning.Reason != "" {
 			says = append(says, strings.TrimSuffix("the event "+warning.Reason+": "+warning.Message, ": "))
 		}

@@ -49,6 +49,10 @@ var problems = map[workloads.Problem]struct {
 	workloads.NoMultiNodeController: {
 		rules.Block, "A service on several nodes needs Grove or LeaderWorkerSet, and has neither.", "Have an administrator install one, or run it on one node.", true,
 	},
+	workloads.MultiNodeControllerUnseen: {
+		rules.Unknown, "A service on several nodes needs Grove or LeaderWorkerSet, and this snapshot shows neither. It was judged as a LeaderWorkerSet.",
+		"Take a snapshot with the snapshot command, or name Grove's release with --assume.", false,
+	},
 	workloads.RuntimeDisabled: {rules.Block, "The serving runtime that it names is disabled.", "Name another, or have an administrator enable it.", false},
 	workloads.TooFewGPUs: {
 		rules.Warn, "The head and the workers ask for fewer GPUs than the parallel sizes need.", "Ask for more GPUs in each, or lower tensorParallelSize or pipelineParallelSize.", false,

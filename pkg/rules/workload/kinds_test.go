@@ -125,9 +125,12 @@ func TestFindingsOfKinds(t *testing.T) {
 		"a gang": {
 			trainJob("trainer: {numNodes: 9}"), ruletest.Join(eightGPUs, trainingRuntime("podGroupPolicy: {coscheduling: {}},", "node")), []string{"block placement/gang spec.trainer"},
 		},
-		"another controller":   {trainJob("managedBy: example.com/x"), "", []string{"unknown workload/pods spec.managedBy"}},
-		"no such format":       {inference("model: {modelFormat: {name: x}}"), servingRuntime("a", 1, 1, ""), []string{"block workload/runtime spec.predictor.model"}},
-		"a disabled runtime":   {inference("model: {runtime: a}"), servingRuntime("a", 1, 1, "disabled: true"), []string{"block workload/controller spec.predictor.model.runtime"}},
+		"another controller": {trainJob("managedBy: example.com/x"), "", []string{"unknown workload/pods spec.managedBy"}},
+		"no such format":     {inference("model: {modelFormat: {name: x}}"), servingRuntime("a", 1, 1, ""), []string{"block workload/runtime spec.predictor.model"}},
+		"a disabled runtime": {inference("model: {runtime: a}"), servingRuntime("a", 1, 1, "disabled: true"), []string{"block workload/controller spec.predictor.model.runtime"}},
+		"no controller of groups in a dump": {
+			dynamo("v1alpha1", "services: {a: {multinode: {}}}"), eightGPUs, []string{"unknown workload/controller spec.services.a.multinode"},
+		},
 		"a lone worker":        {llm("worker: {}"), "", []string{"deny workload/controller spec.worker"}},
 		"two parallelisms":     {llm("worker: {}, parallelism: {data: 2, pipeline: 2}"), "", []string{"deny workload/controller spec.parallelism"}},
 		"a resized group":      {llm("worker: {}, parallelism: {pipeline: 2}"), llm("worker: {}, parallelism: {pipeline: 3}"), []string{"deny workload/controller spec.parallelism"}},

@@ -39,6 +39,12 @@ func guessPods(pass *rules.Pass) []rules.Decision {
 		pass.Derived = append(pass.Derived, rules.Derived{Object: pod, Before: pod, Paths: paths, Set: &set, Knowledge: rules.Guessed})
 	}
 	switch kind := pass.Kind.Kind; {
+	case len(guess.GPUFields) > 0 && pass.Operation == rules.Stored:
+		return []rules.Decision{{
+			Outcome: rules.Unknown, Field: guess.GPUFields[0], Headline: "asks for GPUs, and owns no pod or workload in view",
+			Summary: fmt.Sprintf("The kind %s is not modelled, so it is not known which pods it should have.", kind),
+			Fix:     "If it should have some, see the log of its controller. Otherwise explain the workload that the controller has made.",
+		}}
 	case len(guess.GPUFields) > 0:
 		return []rules.Decision{{
 			Outcome: rules.Unknown, Field: guess.GPUFields[0], Headline: "asks for GPUs, but its kind is not modelled",

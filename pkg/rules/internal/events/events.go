@@ -45,10 +45,11 @@ var Read = rules.Read{
 		"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "involvedObject.apiVersion", "type", "reason", "lastTimestamp", "eventTime", "series.lastObservedTime",
 	},
 	Extract: func(event map[string]any) map[string]any {
+		about := schema.FromAPIVersionAndKind(fieldpath.String(event, "involvedObject.apiVersion"), fieldpath.String(event, "involvedObject.kind")).GroupKind()
 		switch reason := fieldpath.String(event, "reason"); {
 		case reason == Unhealthy:
 			return map[string]any{"message": probeVerdict(fieldpath.String(event, "message"))}
-		case slices.Contains(shown, reason), ofController(event):
+		case slices.Contains(shown, reason), ofController(event, about):
 			return map[string]any{"message": event["message"]}
 		}
 		return nil
@@ -57,8 +58,7 @@ var Read = rules.Read{
 
 // ofController reports whether an event is a custom kind's warning, or a scheduler's word on a PodGroup.
 // Ray's warnings can quote a job's log, but for those about an invalid object.
-func ofController(event map[string]any) bool {
-	kind := schema.FromAPIVersionAndKind(fieldpath.String(event, "involvedObject.apiVersion"), fieldpath.String(event, "involvedObject.kind")).GroupKind()
+func ofController(event map[string]any, kind schema.GroupKind) bool {
 	switch {
 	case kind == kinds.VolcanoGroup, kind == kinds.KAIGroup:
 		return true
@@ -79,7 +79,7 @@ func Latest(view *cluster.View, object *unstructured.Unstructured, reasons ...st
 // LatestWarning returns the last Warning event of an object of a custom kind.
 func LatestWarning(view *cluster.View, object *unstructured.Unstructured) Event {
 	return latestOf(view, object, func(event map[string]any) bool {
-		return fieldpath.String(event, "type") == corev1.EventTypeWarning && ofController(event)
+		return fieldpath.String(event, "type") == corev1.EventTypeWarning && ofController(event, cluster.RefOf(object).Kind)
 	})
 }
 
