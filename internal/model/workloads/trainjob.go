@@ -77,7 +77,9 @@ func makeJobSet(object *unstructured.Unstructured, around Surroundings) (made Ma
 	for _, patch := range fieldpath.List(object.Object, "spec.runtimePatches") {
 		set = merge(set, fieldpath.Map(patch, "trainingRuntimeSpec.template"))
 	}
-	jobs := slices.Clone(fieldpath.List(set, "spec.replicatedJobs")[:known])
+	// A patch adds no job.
+	jobs := fieldpath.List(set, "spec.replicatedJobs")
+	jobs = slices.Clone(jobs[:min(known, len(jobs))])
 	paths := map[string]string{}
 	for i := range jobs {
 		job, trains := trainingJob(object, runtime, fieldpath.Map(jobs[i], ""))
