@@ -29,7 +29,7 @@ items:
 - apiVersion: v1
   kind: Event
   metadata: {name: finetune-7c.1, namespace: ml}
-  involvedObject: {apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, name: finetune-7c}
+  involvedObject: {apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, name: finetune-7c, namespace: ml}
   type: Normal
   reason: Unschedulable
   message: "queue resource quota insufficient: insufficient nvidia.com/gpu"
