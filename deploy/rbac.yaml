@@ -89,6 +89,11 @@ rules:
   resources:
   - jobsets
   verbs: [get, list]
+- apiGroups: ["karpenter.sh"]
+  resources:
+  - nodeclaims
+  - nodepools
+  verbs: [get, list]
 - apiGroups: ["kubeflow.org"]
   resources:
   - jaxjobs
@@ -191,7 +196,7 @@ rules:
   verbs: [get, list]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [inferenceservice-config, kueue-manager-config, webhook-plugins]
+  resourceNames: [cluster-autoscaler-status, inferenceservice-config, kueue-manager-config, webhook-plugins]
   verbs: [get, list]
 # Grove's configuration has a hash in its name, and a policy's parameter can have any name.
 # Without this last rule, Grove's switch is assumed to be on and such a policy is unknown.

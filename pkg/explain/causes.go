@@ -38,8 +38,8 @@ var causes = map[rules.Cause]cause{
 	rules.Withheld:      {rank: 6, settles: onlyReported},
 	rules.SharesDevice:  {settles: lackOfNodes},
 	rules.Preempts:      {settles: lackOfNodes},
-	rules.NodeComes:     {settles: lackOfNodes},
-	rules.NodeMayCome:   {settles: lackOfNodes},
+	rules.NodeComes:     {settles: append([]rules.Cause{rules.Reported, rules.NodeMayCome, rules.NoNodeComes}, lackOfNodes...)},
+	rules.NodeMayCome:   {settles: append([]rules.Cause{rules.NoNodeComes}, lackOfNodes...)},
 }
 
 // settleCauses drops the decisions that another words better, and demotes those that another settles.

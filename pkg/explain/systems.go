@@ -9,8 +9,9 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/workloads"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/admission"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/autoscaling"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/autoscaler"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/scaleup"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/fluid"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/gangs"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/grove"
@@ -44,7 +45,8 @@ func modelled() []rules.System {
 		grove.Gates(),
 		nvlink.System(),
 		clusterapi.System(),
-		autoscaler.System(),
+		scaleup.System(),
+		autoscaling.System(),
 	}
 	// The cluster's own rules run last, as in the API server.
 	return append(systems, policy.System(componentsOf(systems)), rules.System{Component: admission.Kubernetes})

@@ -83,6 +83,8 @@ type Decision struct {
 	WaitingHelps bool `json:"-"`
 	// RefusedBy is the part of the API server that gives this denial, unless that is the webhook of the component in By.
 	RefusedBy Admitter `json:"-"`
+	// Misspelt is the label key or resource for which the pod has, beyond fair doubt, a slip of what some nodes have.
+	Misspelt string `json:"-"`
 	// Grants names a capability that the object gets, so that the preview of an upgrade can tell its loss.
 	Grants string `json:"-"`
 	// Edits are the fix as changes, where it is one. A rule gives paths in its own object, or names another as

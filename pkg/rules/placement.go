@@ -72,3 +72,22 @@ type Capacity struct {
 	// StoppedBy says what holds up the next pod, as a clause: "no node has 8 free GPUs".
 	StoppedBy string `json:"stoppedBy,omitempty"`
 }
+
+// ScaleUp is what an autoscaler does for the pods that lack a node.
+type ScaleUp struct {
+	State Growth `json:"state"`
+	// Groups are those that can take the pods, before the autoscaler picks one.
+	Groups []string `json:"groups,omitempty"`
+	// Nodes is how many nodes the group adds for all the pods, if there is one group and that is known.
+	Nodes int64 `json:"nodes,omitempty"`
+}
+
+// Growth is whether an autoscaler raises the size of a group. Pods that fit a node on its way give NoGrowth.
+type Growth string
+
+// The states.
+const (
+	Grows    Growth = "grows"
+	NoGrowth Growth = "none"
+	MayGrow  Growth = "unknown"
+)

@@ -45,6 +45,7 @@ type Result struct {
 	Node      *NodeReport    `json:"node,omitempty"`
 	Placement *Placement     `json:"placement,omitempty"`
 	Capacity  *Capacity      `json:"capacity,omitempty"`
+	ScaleUp   *ScaleUp       `json:"scaleUp,omitempty"`
 	Server    *ServerAnswer  `json:"server,omitempty"`
 	Derived   []*Result      `json:"derived,omitempty"`
 

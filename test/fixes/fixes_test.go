@@ -22,7 +22,7 @@ type fault struct {
 }
 
 // byRule has a table for each file.
-var byRule = []map[string]fault{clusterAPI, fluid, grove, kinds, kuberay, kubernetes, kueue, scheduling}
+var byRule = []map[string]fault{autoscaling, clusterAPI, fluid, grove, kinds, kuberay, kubernetes, kueue, scheduling}
 
 var join = ruletest.Join
 

@@ -71,6 +71,7 @@ var clusterScoped = sets.New(strings.Fields(`
 	ResourceFlavor.kueue.x-k8s.io ClusterQueue.kueue.x-k8s.io Cohort.kueue.x-k8s.io
 	AdmissionCheck.kueue.x-k8s.io Topology.kueue.x-k8s.io WorkloadPriorityClass.kueue.x-k8s.io
 	MultiKueueCluster.kueue.x-k8s.io MultiKueueConfig.kueue.x-k8s.io ProvisioningRequestConfig.kueue.x-k8s.io
+	NodePool.karpenter.sh NodeClaim.karpenter.sh
 	Queue.scheduling.volcano.sh Queue.scheduling.run.ai
 	ClusterTrainingRuntime.trainer.kubeflow.org ClusterServingRuntime.serving.kserve.io
 	ClusterTopology.grove.io ClusterTopologyBinding.grove.io`)...)

@@ -20,8 +20,8 @@ type devices struct {
 	retired map[cluster.Ref]bool
 	// allocated are the devices of each shared claim that a placed pod has had allocated.
 	allocated map[cluster.Ref][]*Device
-	// imagined are the slices of nodes that were added.
-	imagined map[*Node][]*slice
+	// imitated are the devices of nodes that were added.
+	imitated map[*Node]*imitation
 }
 
 // Device is one device of a ResourceSlice.
@@ -211,7 +211,7 @@ func holdingsOf(claim *resourcev1.ResourceClaim) (holdings []*Holding) {
 // slicesOn returns the slices that can have devices in a node's reach.
 func (s *State) slicesOn(inv *inventory, node *Node) []*slice {
 	found := slices.Clip(inv.byNode[node.Name])
-	found = append(found, s.devices.imagined[node]...)
+	found = append(found, s.devices.imitated[node].slicesOf(inv, node)...)
 	for _, each := range inv.floating {
 		if ptr.Deref(each.Spec.PerDeviceNodeSelection, false) || reaches(node, nil, each.Spec.AllNodes, each.Spec.NodeSelector) {
 			found = append(found, each)
@@ -253,13 +253,4 @@ func (s *State) Holdings(device *Device) []*Holding {
 // held reports whether a claim has all of a device.
 func (s *State) held(device *Device) bool {
 	return slices.ContainsFunc(s.Holdings(device), func(h *Holding) bool { return h.result.ShareID == nil })
-}
-
-// AddDevices gives an added node devices of its own.
-func (s *State) AddDevices(node *Node, driver string, devices []resourcev1.Device) {
-	published := &resourcev1.ResourceSlice{Spec: resourcev1.ResourceSliceSpec{
-		Driver: driver, NodeName: &node.Name, Pool: resourcev1.ResourcePool{Name: node.Name, ResourceSliceCount: 1}, Devices: devices,
-	}}
-	added := s.inventory().readPool([]*resourcev1.ResourceSlice{published}, false)
-	setEntry(s, &s.devices.imagined, node, slices.Concat(s.devices.imagined[node], added))
 }

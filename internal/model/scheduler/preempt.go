@@ -25,6 +25,8 @@ type Eviction struct {
 	Steps []*Preemption
 	// Open says that other victims are as likely, since nodes or pods tie, or since the scheduler samples the nodes.
 	Open bool
+	// Left are the pods that get no node even so.
+	Left []Waiting
 }
 
 // Preemption is the pods that have to leave one node for one pod.
@@ -53,12 +55,33 @@ func (s *State) MayPreempt(pod *Pod) bool {
 	return !never && pod.Spec.NodeName == "" && scheduling.PodPriority(pod.Pod) > s.residents.lowestPriority
 }
 
+// Left returns the pods that get no node, not even by preemption.
+func (p *Plan) Left() []Waiting {
+	if p.Eviction != nil {
+		return p.Eviction.Left
+	}
+	return p.Waiting
+}
+
+// EnactWithEviction is Enact, after which the waiting pods preempt.
+func (p *Plan) EnactWithEviction() {
+	p.Enact()
+	if p.Eviction != nil {
+		p.work.evict(p.Waiting)
+	}
+}
+
 // evict lets each waiting pod preempt in turn, and leaves the state changed.
 func (s *State) evict(waiting []Waiting) *Eviction {
 	eviction := &Eviction{}
 	for _, each := range waiting {
+		before := eviction.Placed
 		if s.MayPreempt(each.Pod) {
 			s.evictFor(each, eviction)
+		}
+		each.Count -= eviction.Placed - before
+		if each.Count > 0 {
+			eviction.Left = append(eviction.Left, each)
 		}
 	}
 	if len(eviction.Steps) == 0 {

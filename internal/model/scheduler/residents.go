@@ -29,6 +29,8 @@ type Resident struct {
 	Terminating, New bool
 	// Restarts says that its containers start again whenever they end, and Stalled that some of them wait to start.
 	Restarts, Stalled bool
+	// Static says that the kubelet runs it from a file.
+	Static bool
 
 	present bool
 	// started is in seconds. A pod that has not started counts as the youngest.
@@ -153,6 +155,7 @@ func (s *State) describe(pod *corev1.Pod) *Resident {
 		Priority: scheduling.PodPriority(pod), Terminating: pod.DeletionTimestamp != nil,
 		started: math.MaxInt64, cohort: peers, ports: hostPorts(pod),
 	}
+	_, resident.Static = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	resident.Restarts = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	resident.Stalled = pod.Status.Phase == corev1.PodPending ||
 		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Waiting != nil })

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
 )
@@ -24,29 +25,29 @@ var badBounds = rules.Rule{
 }
 
 func checkBounds(pass *rules.Pass, w *worker) []rules.Decision {
-	bounds := nodegroup.BoundsOf(w.annotations)
+	bounds := autoscaler.BoundsOf(w.annotations)
 	// Without replicas, a group of its own has been refused already.
-	if bounds.Fault == "" || (!w.isEntry() && w.replicas == nil && pass.Operation != rules.Stored) || (w.classUnseen() && maxMayFollow(w.annotations)) {
+	if !bounds.Bad() || (!w.isEntry() && w.replicas == nil && pass.Operation != rules.Stored) || (w.classUnseen() && maxMayFollow(w.annotations)) {
 		return nil
 	}
 	effect := "That stops the autoscaler from scaling up any group."
 	if first := defaultSize(pass, w, nil); w.isEntry() && w.replicas == nil && (first.unparsed != nil || first.size < 0) {
 		effect = "The " + w.kind.Kind + " that is made from it will be refused."
 	}
-	return []rules.Decision{decide(rules.Warn, w.field(bounds.Key), boundsFix, "Worker group %s has bad bounds: %s. %s", w.name, bounds.Fault, effect)}
+	return []rules.Decision{decide(rules.Warn, w.field(bounds.Key), boundsFix, "Worker group %s has bad bounds: %s. %s", w.name, nodegroup.BoundsFault(bounds), effect)}
 }
 
 // maxMayFollow reports whether all that is wrong is a missing max-size, which another level can supply.
 func maxMayFollow(annotations map[string]string) bool {
-	_, hasMax := annotations[nodegroup.MaxKey]
-	return !hasMax && nodegroup.BoundsOf(annotations).Min > 0
+	_, hasMax := annotations[autoscaler.MaxKey]
+	return !hasMax && autoscaler.BoundsOf(annotations).Min > 0
 }
 
 func checkClassBounds(pass *rules.Pass) (decisions []rules.Decision) {
 	for _, class := range workerClasses(pass.Object) {
-		if bounds := nodegroup.BoundsOf(class.annotations); bounds.Fault != "" && !maxMayFollow(class.annotations) {
+		if bounds := autoscaler.BoundsOf(class.annotations); bounds.Bad() && !maxMayFollow(class.annotations) {
 			decisions = append(decisions, decide(rules.Warn, fieldpath.Key(class.metadata+".annotations", bounds.Key), boundsFix,
-				"Worker class %s has bad bounds: %s. A group that inherits them is refused, or stops the autoscaler from scaling up any group.", class.name, bounds.Fault))
+				"Worker class %s has bad bounds: %s. A group that inherits them is refused, or stops the autoscaler from scaling up any group.", class.name, nodegroup.BoundsFault(bounds)))
 		}
 	}
 	return decisions
@@ -59,13 +60,13 @@ var outsideBounds = rules.Rule{
 }
 
 func checkWithinBounds(pass *rules.Pass, w *worker) []rules.Decision {
-	bounds, size := nodegroup.BoundsOf(w.annotations), w.replicas
+	bounds, size := autoscaler.BoundsOf(w.annotations), w.replicas
 	if !bounds.Autoscaled() || (w.isEntry() && size != nil) {
 		return nil
 	}
 	if _, resized := resizeOf(pass, w); w.isEntry() && !resized {
 		if group := madeFrom(pass, w); group != nil {
-			size = new(nodegroup.Of(group).Replicas)
+			size = new(autoscaler.GroupOf(group).Replicas)
 		}
 	}
 	if size == nil || *size < 0 || (*size >= bounds.Min && *size <= bounds.Max) {
@@ -82,7 +83,7 @@ var misplacedBounds = rules.Rule{
 
 func checkPlaces(pass *rules.Pass) (decisions []rules.Decision) {
 	misplaced := func(path, home string) {
-		if keys := nodegroup.SizeKeys(fieldpath.Strings(pass.Object.Object, path)); len(keys) > 0 {
+		if keys := autoscaler.SizeKeys(fieldpath.Strings(pass.Object.Object, path)); len(keys) > 0 {
 			decisions = append(decisions, decide(rules.Warn, fieldpath.Key(path, keys[0]), "Move the size keys to "+home+".", "The autoscaler does not read its size keys in %s.", path))
 		}
 	}
@@ -93,7 +94,7 @@ func checkPlaces(pass *rules.Pass) (decisions []rules.Decision) {
 		return decisions
 	}
 	for _, w := range workers(pass) {
-		if len(nodegroup.SizeKeys(w.annotations)) == 0 {
+		if len(autoscaler.SizeKeys(w.annotations)) == 0 {
 			misplaced(w.metadata+".labels", w.metadata+".annotations")
 			misplaced("spec.template.metadata.annotations", "metadata.annotations")
 		}
@@ -108,19 +109,19 @@ var sizeOwner = rules.Rule{
 
 func explainOwner(pass *rules.Pass, w *worker) []rules.Decision {
 	decision := rules.Decision{Outcome: rules.Note, Field: w.replicasField}
-	bounds := nodegroup.BoundsOf(w.annotations)
-	_, paused := w.annotations[nodegroup.PausedKey]
+	bounds := autoscaler.BoundsOf(w.annotations)
+	_, paused := w.annotations[autoscaler.PausedKey]
 	var state, more string
 	switch {
 	case w.isEntry() && w.replicas != nil:
 		state = fmt.Sprintf("is held at %s by the topology", phrase.Count(*w.replicas, "machine"))
-	case w.classUnseen() && len(nodegroup.SizeKeys(w.own)) < 2:
+	case w.classUnseen() && len(autoscaler.SizeKeys(w.own)) < 2:
 		state = "has no replicas, so its size depends on the annotations of worker class " + w.className + ", which is not in view"
 	case bounds.Autoscaled() && paused:
 		state = "is paused, so the autoscaler leaves it alone"
 	case bounds.Autoscaled():
 		state = fmt.Sprintf("is sized by the autoscaler, between %d and %d machines", bounds.Min, bounds.Max)
-		if w.isEntry() && len(nodegroup.SizeKeys(w.own)) < len(nodegroup.SizeKeys(w.annotations)) {
+		if w.isEntry() && len(autoscaler.SizeKeys(w.own)) < len(autoscaler.SizeKeys(w.annotations)) {
 			more = " It inherits bounds from worker class " + w.className + "."
 		} else if written := replicasAt(pass.Written.Object, replicasField); written != nil && pass.Written != pass.Old && pass.Operation != rules.Stored {
 			more = fmt.Sprintf(" Each apply of this file sets it back to %d.", *written)
@@ -128,15 +129,15 @@ func explainOwner(pass *rules.Pass, w *worker) []rules.Decision {
 	case w.isEntry():
 		state = "has neither replicas nor usable bounds, so it starts with 1 machine and is scaled by hand"
 	default:
-		state = "is not autoscaled, and stays at " + phrase.Count(nodegroup.Of(pass.Object).Replicas, "machine")
+		state = "is not autoscaled, and stays at " + phrase.Count(autoscaler.GroupOf(pass.Object).Replicas, "machine")
 	}
 	if !w.isEntry() && pass.Operation == rules.Stored {
-		group := nodegroup.Of(pass.Object)
+		group := autoscaler.GroupOf(pass.Object)
 		if decision.Headline = state; bounds.Autoscaled() && !paused {
 			decision.Headline += fmt.Sprintf(", and has %d", group.Replicas)
 		}
 		if labels := group.GetLabels(); labels[deployments.label]+labels[pools.label] != "" {
-			more += " Its annotations, and any fixed size, come from " + group.Home() + "."
+			more += " Its annotations, and any fixed size, come from " + nodegroup.Home(group) + "."
 		}
 	}
 	decision.Summary = fmt.Sprintf("Worker group %s %s.%s", w.name, state, more)

@@ -7,25 +7,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
 )
 
 var (
-	clusterKind = schema.GroupKind{Group: nodegroup.APIGroup, Kind: "Cluster"}
-	classKind   = schema.GroupKind{Group: nodegroup.APIGroup, Kind: "ClusterClass"}
+	clusterKind = schema.GroupKind{Group: autoscaler.APIGroup, Kind: "Cluster"}
+	classKind   = schema.GroupKind{Group: autoscaler.APIGroup, Kind: "ClusterClass"}
 
 	onClusters = []schema.GroupKind{clusterKind}
 	// withWorkers are the kinds that describe worker groups.
-	withWorkers = append([]schema.GroupKind{clusterKind}, nodegroup.Kinds...)
+	withWorkers = append([]schema.GroupKind{clusterKind}, autoscaler.Kinds...)
 	allKinds    = append([]schema.GroupKind{classKind}, withWorkers...)
 )
 
 // System returns the rules.
 func System() rules.System {
-	keys := []string{nodegroup.MinKey, nodegroup.MaxKey, nodegroup.GPUCountKey, nodegroup.GPUTypeKey, nodegroup.DriverKey, nodegroup.LabelsKey, nodegroup.TaintsKey}
+	keys := []string{autoscaler.MinKey, autoscaler.MaxKey, autoscaler.GPUCountKey, autoscaler.GPUTypeKey, autoscaler.DriverKey, autoscaler.LabelsKey, autoscaler.TaintsKey}
 	for _, suffix := range []string{"cpu", "memory", "ephemeral-disk", "maxPods", "csi-driver"} {
-		keys = append(keys, nodegroup.CapacityPrefix+suffix)
+		keys = append(keys, autoscaler.CapacityPrefix+suffix)
 	}
 	return rules.System{Component: component, Keys: keys, Rules: []rules.Rule{
 		fieldTypes, defaultReplicas,

@@ -2,46 +2,41 @@ package clusterapi
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/scaling"
 )
 
 var ignoredGroup = rules.Rule{
-	ID: "cluster-api/ignored-group", Stage: rules.Scale, Kinds: nodegroup.Kinds, Run: checkIgnored,
-	Reads: []rules.Read{nodegroup.ScalerRead()},
-	Doc: "A group has good bounds, but its cluster's autoscaler does not grow it: the group matches no " + nodegroup.DiscoveryFlag + " flag, " +
+	ID: "cluster-api/ignored-group", Stage: rules.Scale, Kinds: autoscaler.Kinds, Run: checkIgnored,
+	Reads: []rules.Read{scaling.ProgramRead},
+	Doc: "A group has good bounds, but its cluster's autoscaler does not grow it: the group matches no " + autoscaler.DiscoveryFlag + " flag, " +
 		"or another group has bad bounds, which stops that autoscaler for all.",
 }
 
 func checkIgnored(pass *rules.Pass) []rules.Decision {
-	own := nodegroup.Of(pass.Object)
-	if own.InDeployment() || !nodegroup.BoundsOf(own.Annotations).Autoscaled() {
+	own := autoscaler.GroupOf(pass.Object)
+	if own.InDeployment() || !own.Bounds.Autoscaled() {
 		return nil
 	}
-	type key struct{ namespace, cluster string }
-	scaler := rules.Memo(pass, key{own.GetNamespace(), own.ClusterName()}, func() nodegroup.Scaler {
-		all, _ := nodegroup.List(pass.Management)
-		return nodegroup.ScalerOf(pass, slices.DeleteFunc(slices.Clone(all), func(g nodegroup.Group) bool {
-			return g.GetNamespace() != own.GetNamespace() || g.ClusterName() != own.ClusterName()
-		}), all)
-	})
+	settings, watched := nodegroup.Watched(pass, own)
+	spoiler := settings.Spoiler(watched)
 	var cause, fix string
 	switch {
-	case !scaler.Discovers(own):
-		cause = "it matches no " + nodegroup.DiscoveryFlag + " flag of its cluster's autoscaler"
+	case !settings.Discovers(own):
+		cause = "it matches no " + autoscaler.DiscoveryFlag + " flag of its cluster's autoscaler"
 		fix = "Give it the labels that the flag asks for, or have an administrator add a flag for it."
-	case scaler.Spoiler != nil && !pass.Management.IsInput(cluster.RefOf(scaler.Spoiler.Unstructured)):
+	case spoiler != nil && !pass.Management.IsInput(spoiler.Ref()):
 		// A spoiler among the inputs has a finding of its own.
-		cause = scaler.Spoiled()
-		fix = scaler.Spoiler.BoundsFix()
+		cause = nodegroup.Spoiled(*spoiler)
+		fix = nodegroup.BoundsFix(*spoiler)
 	default:
 		return nil
 	}
 	return []rules.Decision{{
-		Outcome: rules.Warn, Field: rules.AnnotationField(nodegroup.MaxKey), Fix: fix,
+		Outcome: rules.Warn, Field: rules.AnnotationField(autoscaler.MaxKey), Fix: fix,
 		Headline: "does not grow: " + cause, Summary: fmt.Sprintf("Worker group %s does not grow: %s.", own.GetName(), cause),
 	}}
 }

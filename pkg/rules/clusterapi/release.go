@@ -10,29 +10,29 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
-	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/operator"
 )
 
 const (
 	coreProvider  = "cluster-api"
-	providerLabel = nodegroup.APIGroup + "/provider"
+	providerLabel = autoscaler.APIGroup + "/provider"
 	gatesFlag     = "--feature-gates"
 	topologyGate  = "ClusterTopology"
 	poolGate      = "MachinePool"
 )
 
-var providerKind = schema.GroupKind{Group: "clusterctl." + nodegroup.APIGroup, Kind: "Provider"}
+var providerKind = schema.GroupKind{Group: "clusterctl." + autoscaler.APIGroup, Kind: "Provider"}
 
 var component = &rules.Component{
 	Name: coreProvider, Title: "Cluster API", Manages: true, Detect: detect,
 	Releases: []string{"v1.0.0", "v1.4.0", "v1.6.0", "v1.7.0", "v1.7.9", "v1.8.0", "v1.9.5", "v1.11.0", "v1.12.0", "v1.14.0"},
-	Groups:   []string{nodegroup.APIGroup},
+	Groups:   []string{autoscaler.APIGroup},
 	Webhooks: []string{
-		".cluster." + nodegroup.APIGroup, ".clusterclass." + nodegroup.APIGroup,
-		".machinedeployment." + nodegroup.APIGroup, ".machineset." + nodegroup.APIGroup, ".machinepool." + nodegroup.APIGroup,
+		".cluster." + autoscaler.APIGroup, ".clusterclass." + autoscaler.APIGroup,
+		".machinedeployment." + autoscaler.APIGroup, ".machineset." + autoscaler.APIGroup, ".machinepool." + autoscaler.APIGroup,
 	},
 	Reads: []rules.Read{{Kind: providerKind, Everywhere: true, Fields: []string{"type", "providerName", "version"}}},
 }
@@ -43,9 +43,9 @@ func since(release, about string) *rules.Trait {
 
 var (
 	defaultsFromBounds = map[schema.GroupKind]*rules.Trait{
-		nodegroup.Deployment: since("v1.4.0", "a MachineDeployment's replicas default from the size annotations"),
-		nodegroup.Set:        since("v1.7.0", "a MachineSet's replicas default from the size annotations"),
-		nodegroup.Pool:       since("v1.8.0", "a MachinePool's replicas default from the size annotations"),
+		autoscaler.Deployment: since("v1.4.0", "a MachineDeployment's replicas default from the size annotations"),
+		autoscaler.Set:        since("v1.7.0", "a MachineSet's replicas default from the size annotations"),
+		autoscaler.Pool:       since("v1.8.0", "a MachinePool's replicas default from the size annotations"),
 	}
 	topologyPools    = since("v1.6.0", "a topology can hold machinePools")
 	poolsByDefault   = since("v1.7.0", "the MachinePool gate is on by default")
@@ -133,7 +133,7 @@ func gateOff(pass *rules.Pass, gate string) *cluster.Ref {
 }
 
 var featureGate = rules.Rule{
-	ID: "cluster-api/feature-gate", Stage: rules.Validate, Kinds: []schema.GroupKind{clusterKind, classKind, nodegroup.Pool}, Run: checkGate,
+	ID: "cluster-api/feature-gate", Stage: rules.Validate, Kinds: []schema.GroupKind{clusterKind, classKind, autoscaler.Pool}, Run: checkGate,
 	Reads: []rules.Read{{Kind: kinds.Deployment, Everywhere: true, Extract: gatesAlone}},
 	Doc: "A ClusterClass, and a Cluster with a topology, need the feature gate ClusterTopology, which is off by default. " +
 		"A MachinePool needs the gate MachinePool, which is on by default from v1.7.0.\n\n" +
@@ -143,7 +143,7 @@ var featureGate = rules.Rule{
 func checkGate(pass *rules.Pass) []rules.Decision {
 	gate, field, what, variable := topologyGate, "spec", "A "+pass.Kind.Kind, "CLUSTER_TOPOLOGY"
 	switch pass.Kind {
-	case nodegroup.Pool:
+	case autoscaler.Pool:
 		gate, variable = poolGate, "EXP_MACHINE_POOL"
 	case clusterKind:
 		if field, what = topologyField, "A topology"; pass.Get(field) == nil {

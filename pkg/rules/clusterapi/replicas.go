@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -26,7 +27,7 @@ type defaulted struct {
 }
 
 func defaultSize(pass *rules.Pass, w *worker, stored *int64) defaulted {
-	keys := nodegroup.SizeKeys(w.annotations)
+	keys := autoscaler.SizeKeys(w.annotations)
 	if len(keys) < 2 {
 		return defaulted{size: 1, why: "the default without both size annotations"}
 	}
@@ -41,10 +42,10 @@ func defaultSize(pass *rules.Pass, w *worker, stored *int64) defaulted {
 		}
 	}
 	switch {
-	case stored == nil || *stored < sizes[nodegroup.MinKey]:
-		result.size, result.why = sizes[nodegroup.MinKey], "the autoscaler's min-size"
-	case *stored > sizes[nodegroup.MaxKey]:
-		result.size, result.why = sizes[nodegroup.MaxKey], "the autoscaler's max-size"
+	case stored == nil || *stored < sizes[autoscaler.MinKey]:
+		result.size, result.why = sizes[autoscaler.MinKey], "the autoscaler's min-size"
+	case *stored > sizes[autoscaler.MaxKey]:
+		result.size, result.why = sizes[autoscaler.MaxKey], "the autoscaler's max-size"
 	default:
 		result.size, result.why = *stored, "the stored size, which is within the autoscaler's bounds"
 	}
@@ -59,7 +60,7 @@ func storedReplicas(pass *rules.Pass) *int64 {
 }
 
 var defaultReplicas = rules.Rule{
-	ID: "cluster-api/default-replicas", Stage: rules.Mutate, Kinds: nodegroup.Kinds, Run: fillReplicas,
+	ID: "cluster-api/default-replicas", Stage: rules.Mutate, Kinds: autoscaler.Kinds, Run: fillReplicas,
 	Doc: "A MachineDeployment, MachineSet or MachinePool without replicas gets a number. With both size annotations it is min-size on create, " +
 		"and on update the stored size, moved into the bounds. Otherwise it is 1. A bound that is no 32-bit integer is refused.\n\n" +
 		"The annotations count from v1.4.0 for a MachineDeployment, v1.7.0 for a MachineSet and v1.8.0 for a MachinePool.",
@@ -69,10 +70,10 @@ func fillReplicas(pass *rules.Pass) (decisions []rules.Decision) {
 	if pass.Operation == rules.Stored || pass.Get(replicasField) != nil {
 		return nil
 	}
-	w := &worker{kind: pass.Kind, annotations: nodegroup.Of(pass.Object).Annotations}
+	w := &worker{kind: pass.Kind, annotations: autoscaler.GroupOf(pass.Object).Annotations}
 	result := defaultSize(pass, w, storedReplicas(pass))
 	for _, key := range result.unparsed {
-		example := map[string]string{nodegroup.MinKey: "1", nodegroup.MaxKey: "4"}[key]
+		example := map[string]string{autoscaler.MinKey: "1", autoscaler.MaxKey: "4"}[key]
 		decision := decide(rules.Deny, rules.AnnotationField(key), fmt.Sprintf("Write decimal digits alone, such as %q.", example),
 			"The %s annotation is %.40q, which is no 32-bit integer, and replicas would default from it.", nodegroup.Short(key), w.annotations[key])
 		decision.Edits = []rules.Edit{{Field: decision.Field, Value: example}}
@@ -86,7 +87,7 @@ func fillReplicas(pass *rules.Pass) (decisions []rules.Decision) {
 }
 
 var negativeReplicas = rules.Rule{
-	ID: "cluster-api/negative-replicas", Stage: rules.Validate, Kinds: nodegroup.Kinds,
+	ID: "cluster-api/negative-replicas", Stage: rules.Validate, Kinds: autoscaler.Kinds,
 	Doc: "The API server refuses a negative number of replicas, also one that defaults from a negative size annotation.",
 	Run: func(pass *rules.Pass) []rules.Decision {
 		replicas := fieldpath.IntOr(pass.Object.Object, replicasField, 0)
@@ -132,7 +133,7 @@ func scaleManagerAlone(object map[string]any) map[string]any {
 func madeFrom(pass *rules.Pass, w *worker) *unstructured.Unstructured {
 	groups := pass.Management.All(cluster.Query{Kind: w.kind, Namespace: pass.Object.GetNamespace()})
 	for _, group := range groups {
-		if labels := group.GetLabels(); labels[nodegroup.ClusterNameKey] == pass.Object.GetName() && labels[w.list.label] == w.name {
+		if labels := group.GetLabels(); labels[autoscaler.ClusterNameKey] == pass.Object.GetName() && labels[w.list.label] == w.name {
 			return group
 		}
 	}
@@ -154,7 +155,7 @@ func resizeOf(pass *rules.Pass, w *worker) (r resize, known bool) {
 			return r, false
 		}
 		if running, from = madeFrom(pass, w), before[i].replicas; running != nil {
-			from = new(nodegroup.Of(running).Replicas)
+			from = new(autoscaler.GroupOf(running).Replicas)
 		}
 	}
 	if from == nil {
@@ -176,7 +177,7 @@ func resizeOf(pass *rules.Pass, w *worker) (r resize, known bool) {
 
 // undoes reports whether the write takes back a move of the autoscaler.
 func (r resize) undoes(w *worker) bool {
-	return r.scaler != "" && r.scaler != "kubectl" && r.from != r.to && nodegroup.BoundsOf(w.annotations).Autoscaled()
+	return r.scaler != "" && r.scaler != "kubectl" && r.from != r.to && autoscaler.BoundsOf(w.annotations).Autoscaled()
 }
 
 func (r resize) decision(w *worker, verb string) rules.Decision {
@@ -188,14 +189,14 @@ func (r resize) decision(w *worker, verb string) rules.Decision {
 	case r.reset != "":
 		change += ", because unset replicas become 1, " + r.reset
 		decision.Fix = fmt.Sprintf("Keep replicas: %d.", r.from)
-		if len(nodegroup.SizeKeys(w.annotations)) < 2 {
+		if len(autoscaler.SizeKeys(w.annotations)) < 2 {
 			decision.Fix = fmt.Sprintf("Keep replicas: %d, or set both size annotations.", r.from)
 		}
 	case r.undoes(w):
 		change += " and undoes the autoscaler, which set the size last"
 		decision.Because = []rules.Evidence{rules.Fact(r.group, fmt.Sprintf("was scaled to %d by %s, through the scale subresource", r.from, r.scaler))}
 		fallthrough
-	case nodegroup.BoundsOf(w.annotations).Autoscaled():
+	case autoscaler.BoundsOf(w.annotations).Autoscaled():
 		decision.Fix = handOver
 	}
 	decision.Summary, decision.Headline = "Applying this "+change+".", "is resized: applying this "+change
@@ -207,7 +208,7 @@ const handOver = "Remove replicas from the file and keep both size annotations; 
 var shrink = rules.Rule{
 	ID: "cluster-api/shrink", Stage: rules.Validate, Kinds: withWorkers, Run: checkShrink,
 	Reads: []rules.Read{
-		{Kind: nodegroup.Deployment, Extract: scaleManagerAlone}, {Kind: nodegroup.Set, Extract: scaleManagerAlone}, {Kind: nodegroup.Pool, Extract: scaleManagerAlone},
+		{Kind: autoscaler.Deployment, Extract: scaleManagerAlone}, {Kind: autoscaler.Set, Extract: scaleManagerAlone}, {Kind: autoscaler.Pool, Extract: scaleManagerAlone},
 	},
 	Doc: "An update makes a running worker group smaller, so its nodes are drained. Often nobody means it: the file has a number from before " +
 		"the autoscaler grew the group, or replicas is dropped without both size annotations, which makes it 1.",
@@ -243,14 +244,14 @@ func checkOverride(pass *rules.Pass, w *worker) []rules.Decision {
 	if r, known := resizeOf(pass, w); known && r.to > r.from && (r.reset != "" || r.undoes(w)) {
 		return []rules.Decision{r.decision(w, "grows")}
 	}
-	keys := nodegroup.SizeKeys(w.annotations)
+	keys := autoscaler.SizeKeys(w.annotations)
 	if !w.isEntry() || w.replicas == nil || len(keys) == 0 {
 		return nil
 	}
 	decision := decide(rules.Warn, w.replicasField, handOver,
 		"Worker group %s has both replicas and %s, so the topology controller sets it back to %d after every move of the autoscaler.", w.name, describeKeys(keys), *w.replicas)
 	switch {
-	case w.excluded(pass) && (len(nodegroup.SizeKeys(w.own)) > 0 || usableClass(pass) != nil):
+	case w.excluded(pass) && (len(autoscaler.SizeKeys(w.own)) > 0 || usableClass(pass) != nil):
 		return nil
 	case w.excluded(pass):
 		decision.Summary += " Once the class is reconciled, updates of the Cluster and of the class are refused."

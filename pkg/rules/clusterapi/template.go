@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,18 +10,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
+	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
 )
 
-const acceleratorKey = "cluster-api/accelerator"
-
-func (w *worker) capacity(pass *rules.Pass) nodegroup.Capacity {
-	capacity := nodegroup.CapacityOf(w.annotations, w.infrastructure, pass.Management)
+func (w *worker) capacity(pass *rules.Pass) autoscaler.Capacity {
+	capacity := autoscaler.CapacityOf(w.annotations, w.infrastructure, pass.Management)
 	// A provider may fill in the status only of the copy that a topology makes of its class's template.
 	if w.isEntry() {
 		if group := madeFrom(pass, w); group != nil {
-			return nodegroup.CapacityOf(w.annotations, nodegroup.Of(group).Infrastructure(), pass.Management)
+			return autoscaler.CapacityOf(w.annotations, autoscaler.GroupOf(group).Infrastructure(), pass.Management)
 		}
 		capacity.Unseen = capacity.Unseen || w.classUnseen()
 	}
@@ -34,21 +37,21 @@ var scaleFromZero = rules.Rule{
 }
 
 func checkScaleFromZero(pass *rules.Pass, w *worker) []rules.Decision {
-	if bounds := nodegroup.BoundsOf(w.annotations); !bounds.Autoscaled() || (bounds.Min > 0 && (w.replicas == nil || *w.replicas > 0)) {
+	if bounds := autoscaler.BoundsOf(w.annotations); !bounds.Autoscaled() || (bounds.Min > 0 && (w.replicas == nil || *w.replicas > 0)) {
 		return nil
 	}
 	capacity := w.capacity(pass)
 	switch {
-	case capacity.Stuck() == "":
+	case capacity.ScalesFromZero():
 		return nil
 	case capacity.Unseen && capacity.Unparsed == "":
-		return []rules.Decision{decide(rules.Note, w.field(nodegroup.MinKey), "",
+		return []rules.Decision{decide(rules.Note, w.field(autoscaler.MinKey), "",
 			"Worker group %s comes back from 0 machines only if its machine template reports cpu and memory, which was not checked.", w.name)}
 	}
-	decision := decide(rules.Warn, w.field(nodegroup.MinKey), capacity.StuckFix()+", or keep at least one machine.",
-		"Worker group %s never comes back from 0 machines: %s.", w.name, capacity.Stuck())
+	decision := decide(rules.Warn, w.field(autoscaler.MinKey), nodegroup.StuckFix(capacity)+", or keep at least one machine.",
+		"Worker group %s never comes back from 0 machines: %s.", w.name, nodegroup.Stuck(capacity))
 	if !w.isEntry() {
-		decision.Headline = "cannot scale up from 0 machines: " + capacity.Stuck()
+		decision.Headline = "cannot scale up from 0 machines: " + nodegroup.Stuck(capacity)
 	}
 	return []rules.Decision{decision}
 }
@@ -60,11 +63,11 @@ var gpuCapacity = rules.Rule{
 }
 
 func checkGPUCapacity(pass *rules.Pass, w *worker) []rules.Decision {
-	if w.annotations[nodegroup.GPUCountKey]+w.annotations[nodegroup.GPUTypeKey] == "" {
+	if w.annotations[autoscaler.GPUCountKey]+w.annotations[autoscaler.GPUTypeKey] == "" {
 		return nil
 	}
 	capacity := w.capacity(pass)
-	fault, key, value := capacity.GPUFault()
+	fault, key, value := nodegroup.GPUFault(capacity)
 	if fault == "" {
 		return nil
 	}
@@ -78,17 +81,23 @@ func checkGPUCapacity(pass *rules.Pass, w *worker) []rules.Decision {
 }
 
 // onAutoscaled runs a check on a node group and its imagined node.
-func onAutoscaled(check func(nodegroup.Group, nodegroup.Template) []rules.Decision) func(*rules.Pass) []rules.Decision {
+func onAutoscaled(check func(autoscaler.Group, autoscaler.Template) []rules.Decision) func(*rules.Pass) []rules.Decision {
 	return func(pass *rules.Pass) []rules.Decision {
-		if group := nodegroup.Of(pass.Object); !group.InDeployment() && nodegroup.BoundsOf(group.Annotations).Autoscaled() {
-			return check(group, group.Template(pass))
+		group := autoscaler.GroupOf(pass.Object)
+		if group.InDeployment() || !group.Bounds.Autoscaled() {
+			return nil
 		}
-		return nil
+		// Few flags bear on the node, so none is missed.
+		settings := cluster.Optional(pass.Cluster, func() autoscaler.Settings {
+			settings, _ := nodegroup.Watched(pass, group)
+			return settings
+		})
+		return check(group, autoscaler.NewCluster(settings, pass.Scheduler(), pass.Cluster, pass.Management).Template(group))
 	}
 }
 
 var templateGap = rules.Rule{
-	ID: "cluster-api/template-node-gap", Stage: rules.Validate, Kinds: nodegroup.Kinds, Run: onAutoscaled(checkGaps),
+	ID: "cluster-api/template-node-gap", Stage: rules.Validate, Kinds: autoscaler.Kinds, Run: onAutoscaled(checkGaps),
 	Doc: "A group may reach 0 machines, and its real nodes have labels or taints that the capacity annotations do not repeat. " +
 		"The gap hides until the autoscaler restarts with the group at 0. Pods that select such a label then start no node, " +
 		"and pods that do not tolerate such a taint start nodes that they cannot use.",
@@ -105,8 +114,8 @@ func reachesNodes(key string) bool {
 	return domain == "node-role.kubernetes.io" || strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") || strings.HasSuffix("."+domain, ".node.cluster.x-k8s.io")
 }
 
-func checkGaps(group nodegroup.Group, template nodegroup.Template) (decisions []rules.Decision) {
-	if template.Built == nil || nodegroup.BoundsOf(group.Annotations).Min > 0 {
+func checkGaps(group autoscaler.Group, template autoscaler.Template) (decisions []rules.Decision) {
+	if template.Built == nil || group.Bounds.Min > 0 {
 		return nil
 	}
 	actual := map[string]string{}
@@ -115,7 +124,7 @@ func checkGaps(group nodegroup.Group, template nodegroup.Template) (decisions []
 	maps.Copy(actual, template.Node.Labels)
 	var labels, taints []string
 	for _, key := range slices.Sorted(maps.Keys(actual)) {
-		if selectable(key) && !strings.Contains(","+group.Annotations[nodegroup.LabelsKey], ","+key+"=") {
+		if selectable(key) && !strings.Contains(","+group.Annotations[autoscaler.LabelsKey], ","+key+"=") {
 			labels = append(labels, key+"="+actual[key])
 		}
 	}
@@ -126,24 +135,24 @@ func checkGaps(group nodegroup.Group, template nodegroup.Template) (decisions []
 	}
 	gap := func(key string, missing []string, effect string) {
 		if len(missing) > 0 {
-			decisions = append(decisions, decide(rules.Warn, rules.AnnotationField(key), fmt.Sprintf("Add %s to the annotation %s on %s.", strings.Join(missing, ","), key, group.Home()),
+			decisions = append(decisions, decide(rules.Warn, rules.AnnotationField(key), fmt.Sprintf("Add %s to the annotation %s on %s.", strings.Join(missing, ","), key, nodegroup.Home(group)),
 				"At 0 machines the autoscaler imagines the nodes of %s without %s, so %s.", group.GetName(), strings.Join(missing, ", "), effect))
 		}
 	}
-	gap(nodegroup.LabelsKey, labels, "a pod that selects by that starts no node")
-	gap(nodegroup.TaintsKey, taints, "it starts nodes for pods that cannot run there")
+	gap(autoscaler.LabelsKey, labels, "a pod that selects by that starts no node")
+	gap(autoscaler.TaintsKey, taints, "it starts nodes for pods that cannot run there")
 	return decisions
 }
 
 var acceleratorLabel = rules.Rule{
-	ID: "cluster-api/accelerator-label", Stage: rules.Validate, Kinds: nodegroup.Kinds,
-	Doc: "An autoscaled group's GPU nodes lack the label " + acceleratorKey + ". A fresh node then counts as ready before its device plugin reports, " +
+	ID: "cluster-api/accelerator-label", Stage: rules.Validate, Kinds: autoscaler.Kinds,
+	Doc: "An autoscaled group's GPU nodes lack the label " + autoscaler.AcceleratorLabel + ". A fresh node then counts as ready before its device plugin reports, " +
 		"so a second node may be started for the same pod.",
-	Run: onAutoscaled(func(group nodegroup.Group, template nodegroup.Template) []rules.Decision {
-		for _, node := range template.Members {
-			if _, labelled := node.Labels[acceleratorKey]; !labelled && !node.Status.Allocatable.Name(nodegroup.GPU, "").IsZero() {
+	Run: onAutoscaled(func(group autoscaler.Group, template autoscaler.Template) []rules.Decision {
+		for _, node := range template.Members.Nodes {
+			if _, labelled := node.Labels[autoscaler.AcceleratorLabel]; !labelled && !node.Status.Allocatable.Name(autoscaler.GPU, "").IsZero() {
 				return []rules.Decision{decide(rules.Warn, "spec.template", "Have the kubelet set that label, in the group's bootstrap configuration.",
-					"The GPU nodes of %s, such as %s, lack the label %s, so the autoscaler may start two nodes for one pod.", group.GetName(), node.Name, acceleratorKey)}
+					"The GPU nodes of %s, such as %s, lack the label %s, so the autoscaler may start two nodes for one pod.", group.GetName(), node.Name, autoscaler.AcceleratorLabel)}
 			}
 		}
 		return nil
@@ -151,21 +160,49 @@ var acceleratorLabel = rules.Rule{
 }
 
 var templateNode = rules.Rule{
-	ID: "cluster-api/template-node", Stage: rules.Scale, Kinds: nodegroup.Kinds,
+	ID: "cluster-api/template-node", Stage: rules.Scale, Kinds: autoscaler.Kinds,
 	Doc: "Shows the node on which the autoscaler tries pending pods for a group. It is a copy of a healthy node of the group, " +
 		"or else built from the capacity annotations and the machine template. A running autoscaler may still remember a copy of a node that is gone.",
-	Run: onAutoscaled(func(group nodegroup.Group, template nodegroup.Template) []rules.Decision {
+	Run: onAutoscaled(func(group autoscaler.Group, template autoscaler.Template) []rules.Decision {
 		if template.Node == nil {
 			return nil
 		}
-		decision := decide(rules.Note, "", "", "The autoscaler tries pending pods on this node, %s.", template.Origin())
-		if _, paused := group.Annotations[nodegroup.PausedKey]; paused {
-			decision.Summary = fmt.Sprintf("Once the group is no longer paused, the autoscaler tries pending pods on this node, %s.", template.Origin())
+		decision := decide(rules.Note, "", "", "The autoscaler tries pending pods on this node, %s.", origin(template))
+		if group.Paused() {
+			decision.Summary = fmt.Sprintf("Once the group is no longer paused, the autoscaler tries pending pods on this node, %s.", origin(template))
 		}
-		if template.CopyOf == "" && group.Replicas > 0 {
+		if template.CopyOf == nil && group.Replicas > 0 {
 			decision.Summary += " While the group has a healthy node, it takes a copy of that instead."
 		}
-		decision.Because = template.Evidence()
+		decision.Because = describeNode(template.Node)
 		return []rules.Decision{decision}
 	}),
+}
+
+func origin(template autoscaler.Template) string {
+	if template.CopyOf != nil {
+		return "a copy of node " + template.CopyOf.Name
+	}
+	return "built from its annotations and machine template"
+}
+
+func describeNode(node *corev1.Node) []rules.Evidence {
+	var amounts, labels, taints []string
+	for _, amount := range scheduler.AmountsOf(node.Status.Allocatable) {
+		amounts = append(amounts, string(amount.Resource)+"="+amount.Quantity())
+	}
+	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
+		if key != corev1.LabelHostname {
+			labels = append(labels, key+"="+node.Labels[key])
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	ref := cluster.Ref{Kind: kinds.Node, Name: node.Name}
+	return []rules.Evidence{
+		rules.Fact(ref, "offers "+strings.Join(amounts, ", ")),
+		rules.Fact(ref, "has labels: "+cmp.Or(strings.Join(labels, ", "), "none")),
+		rules.Fact(ref, "has taints: "+cmp.Or(strings.Join(taints, ", "), "none")),
+	}
 }

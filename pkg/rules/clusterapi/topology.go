@@ -11,6 +11,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/semver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -88,7 +89,7 @@ func checkClass(pass *rules.Pass) []rules.Decision {
 
 func classNotInView(pass *rules.Pass, ref cluster.Ref) []rules.Decision {
 	for _, w := range entries(pass.Object, nil) {
-		if w.excluded(pass) && len(nodegroup.SizeKeys(w.own)) == 0 {
+		if w.excluded(pass) && len(autoscaler.SizeKeys(w.own)) == 0 {
 			decision := pass.NotInView(w.replicasField, "Whether worker group "+w.name+" may set replicas", ref)
 			decision.Summary += " It may not if its worker class has a size annotation."
 			return []rules.Decision{decision}
@@ -140,9 +141,9 @@ func (w *worker) conflicts(pass *rules.Pass) (own, inherited []string) {
 		return nil, nil
 	}
 	if w.class != nil {
-		inherited = nodegroup.SizeKeys(w.class.annotations)
+		inherited = autoscaler.SizeKeys(w.class.annotations)
 	}
-	return nodegroup.SizeKeys(w.own), inherited
+	return autoscaler.SizeKeys(w.own), inherited
 }
 
 func describeKeys(keys []string) string {
@@ -154,7 +155,7 @@ func describeKeys(keys []string) string {
 
 // toAutoscaler is the fix that hands an entry's size over. With one annotation, that size would become 1.
 func toAutoscaler(w *worker) string {
-	for _, key := range []string{nodegroup.MinKey, nodegroup.MaxKey} {
+	for _, key := range []string{autoscaler.MinKey, autoscaler.MaxKey} {
 		if _, present := w.annotations[key]; !present {
 			return "Remove replicas and add the " + nodegroup.Short(key) + " annotation, so that the autoscaler sizes the group; with only one, an unset size becomes 1."
 		}
@@ -202,7 +203,7 @@ func checkClassUsers(pass *rules.Pass) (decisions []rules.Decision) {
 		return nil
 	}
 	if pass.Management.Local() {
-		if slices.ContainsFunc(workerClasses(pass.Object), func(c *workerClass) bool { return c.list == deployments && len(nodegroup.SizeKeys(c.annotations)) > 0 }) {
+		if slices.ContainsFunc(workerClasses(pass.Object), func(c *workerClass) bool { return c.list == deployments && len(autoscaler.SizeKeys(c.annotations)) > 0 }) {
 			pass.Assume("Stored Clusters were not checked: one that sets replicas on a worker class with size annotations blocks an update of its ClusterClass.")
 		}
 		return nil

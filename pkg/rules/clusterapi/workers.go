@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/clusterapi/internal/nodegroup"
@@ -24,8 +25,8 @@ type workerList struct {
 }
 
 var (
-	deployments = workerList{"machineDeployments", nodegroup.Deployment, nodegroup.DeploymentLabel}
-	pools       = workerList{"machinePools", nodegroup.Pool, nodegroup.PoolLabel}
+	deployments = workerList{"machineDeployments", autoscaler.Deployment, nodegroup.DeploymentLabel}
+	pools       = workerList{"machinePools", autoscaler.Pool, nodegroup.PoolLabel}
 	workerLists = []workerList{deployments, pools}
 )
 
@@ -102,7 +103,7 @@ func workerClasses(class *unstructured.Unstructured) (all []*workerClass) {
 			all = append(all, &workerClass{
 				list: list, name: fieldpath.String(item, "class"), metadata: fieldpath.Index(path, i) + "." + metadata,
 				annotations:    fieldpath.Strings(item, metadata+".annotations"),
-				infrastructure: nodegroup.Reference(fieldpath.Map(item, reference), class.GetNamespace()),
+				infrastructure: autoscaler.Reference(fieldpath.Map(item, reference), class.GetNamespace()),
 			})
 		}
 	}
@@ -178,7 +179,7 @@ func hasTopology(pass *rules.Pass) bool {
 
 func workers(pass *rules.Pass) []*worker {
 	if pass.Kind != clusterKind {
-		group := nodegroup.Of(pass.Object)
+		group := autoscaler.GroupOf(pass.Object)
 		if group.InDeployment() {
 			return nil
 		}

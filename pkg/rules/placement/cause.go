@@ -76,6 +76,7 @@ func isFilled(r *scheduler.Rejection) bool {
 func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
 	at := s.impasseOf(found)
 	decision := rules.Decision{Rule: noNodeRule, Outcome: rules.Block, Cause: rules.NoNode, Field: at.conflict[len(at.conflict)-1].Field()}
+	decision.Misspelt = s.misspelt(at.conflict)
 	var more []string
 	detail := ""
 	switch fault := found.Unusable(); {

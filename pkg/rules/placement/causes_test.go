@@ -77,7 +77,7 @@ func TestANearNameIsWrittenBeforeASelectorIsRemoved(t *testing.T) {
 func TestPoolsStandInForManyNodes(t *testing.T) {
 	var nodes []string
 	for i := range 6 {
-		nodes = append(nodes, node(fmt.Sprint("n", i), 8, "karpenter.sh/nodepool: big", ""))
+		nodes = append(nodes, node(fmt.Sprint("n", i), 8, "cloud.google.com/gke-nodepool: big", ""))
 	}
 	story{apply(pod("p", asks(16)), nodes...), one("block placement/no-node" + resources), "", "fits on 6 nodes of pool big"}.check(t)
 }

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -39,6 +38,49 @@ func (s *subject) nearResource(name corev1.ResourceName) (string, bool) {
 	const mostSlips = 3
 	nearest, distance := suggest.Nearest(string(name), s.offered())
 	return nearest, nearest != "" && scheduler.IsExtended(name) && nearest != string(name) && distance <= min(mostSlips, len(name)/4)
+}
+
+// misspelt returns the label key or resource that the pod surely has wrong, or "". It is stricter than
+// the names that a fix suggests, since a pool that stands at zero may have a name near to another's.
+func (s *subject) misspelt(conflict []scheduler.Constraint) string {
+	for _, constraint := range conflict {
+		switch c := constraint.(type) {
+		case *scheduler.Resource:
+			if scheduler.IsExtended(c.Need.Resource) && suggest.Slip(string(c.Need.Resource), s.offered()) {
+				return string(c.Need.Resource)
+			}
+		case *scheduler.Label:
+			if s.mistypesLabel(c.NodeSelectorRequirement) {
+				return c.Key
+			}
+		}
+	}
+	return ""
+}
+
+func (s *subject) mistypesLabel(written corev1.NodeSelectorRequirement) bool {
+	known := s.state.LabelValues(written.Key)
+	switch {
+	case written.Operator != corev1.NodeSelectorOpIn && written.Operator != corev1.NodeSelectorOpExists:
+		return false
+	case len(known) == 0:
+		return suggest.Slip(written.Key, labelKeys(s.state.Nodes))
+	}
+	// A product's name always starts with its maker.
+	ofProduct := strings.HasSuffix(written.Key, "/gpu.product")
+	return len(written.Values) > 0 && !slices.ContainsFunc(written.Values, func(value string) bool {
+		return !suggest.Slip(value, known) && (!ofProduct || !suggest.Shortened(value, known))
+	})
+}
+
+func labelKeys(nodes []*scheduler.Node) []string {
+	keys := sets.New[string]()
+	for _, node := range nodes {
+		for key := range node.Labels {
+			keys.Insert(key)
+		}
+	}
+	return sets.List(keys)
 }
 
 // corrections writes the near name that some nodes have, in place of one that no node has.
@@ -79,11 +121,7 @@ func (s *subject) nearLabel(written corev1.NodeSelectorRequirement, nodes []*sch
 		return meant, false
 	}
 	if len(s.state.LabelValues(written.Key)) == 0 {
-		keys := sets.New[string]()
-		for _, node := range nodes {
-			keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
-		}
-		meant.Key, near = suggest.Meant(written.Key, sets.List(keys))
+		meant.Key, near = suggest.Meant(written.Key, labelKeys(nodes))
 		if !near {
 			return meant, false
 		}

@@ -30,19 +30,46 @@ const (
 	Preempted        = "Preempted"
 	Unhealthy        = "Unhealthy"
 	Unschedulable    = "Unschedulable"
+
+	ScaledUp      = "TriggeredScaleUp"
+	NotScaledUp   = "NotTriggerScaleUp"
+	FailedScaleUp = "FailedScaleUp"
+	Nominated     = "Nominated"
+	NoCapacity    = "InsufficientCapacityError"
 )
+
+// OfAutoscaler are the reasons of the cluster autoscaler's events on a pod.
+var OfAutoscaler = []string{ScaledUp, NotScaledUp, FailedScaleUp}
+
+// Source is who reports an event. Karpenter has a reason in common with the scheduler.
+type Source int
+
+// The sources.
+const (
+	NotKarpenter Source = iota
+	Karpenter
+)
+
+func sourceOf(event map[string]any) Source {
+	component := cmp.Or(fieldpath.String(event, "source.component"), fieldpath.String(event, "reportingComponent"))
+	if component == "karpenter" || component == "eks-auto-mode/compute" {
+		return Karpenter
+	}
+	return NotKarpenter
+}
 
 // OfKubelet are the reasons for which a pod that has a node does not start.
 var OfKubelet = []string{"FailedMount", FailedAttach, "FailedMapVolume", "FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NetworkNotReady"}
 
 // shown are the reasons whose messages are kept. Others, such as a probe's, can quote an application.
-var shown = slices.Concat([]string{FailedCreate, FailedScheduling, FailedClaim, Preempted}, OfKubelet)
+var shown = slices.Concat([]string{FailedCreate, FailedScheduling, FailedClaim, Preempted, Nominated, NoCapacity}, OfKubelet, OfAutoscaler)
 
 // Read declares what Latest needs.
 var Read = rules.Read{
 	Kind: kinds.Event,
 	Fields: []string{
 		"involvedObject.kind", "involvedObject.name", "involvedObject.uid", "involvedObject.apiVersion", "type", "reason", "lastTimestamp", "eventTime", "series.lastObservedTime",
+		"source.component", "reportingComponent",
 	},
 	Extract: func(event map[string]any) map[string]any {
 		about := schema.FromAPIVersionAndKind(fieldpath.String(event, "involvedObject.apiVersion"), fieldpath.String(event, "involvedObject.kind")).GroupKind()
@@ -73,23 +100,37 @@ type Event struct{ Reason, Message string }
 
 // Latest returns the event of an object that was seen last, among those with some reasons.
 func Latest(view *cluster.View, object *unstructured.Unstructured, reasons ...string) Event {
-	return latestOf(view, object, func(event map[string]any) bool { return slices.Contains(reasons, fieldpath.String(event, "reason")) })
+	return LatestFrom(view, object, NotKarpenter, reasons...)
+}
+
+// LatestFrom is Latest for the events of one source.
+func LatestFrom(view *cluster.View, object *unstructured.Unstructured, from Source, reasons ...string) Event {
+	query := queryFor(object)
+	if query.Namespace == "" {
+		query = OfClusterKind(object.GetKind())
+	}
+	return latestOf(view.All(query), object, func(event map[string]any) bool {
+		return sourceOf(event) == from && slices.Contains(reasons, fieldpath.String(event, "reason"))
+	})
 }
 
 // LatestWarning returns the last Warning event of an object of a custom kind.
 func LatestWarning(view *cluster.View, object *unstructured.Unstructured) Event {
-	return latestOf(view, object, func(event map[string]any) bool {
+	return latestOf(view.All(queryFor(object)), object, func(event map[string]any) bool {
 		return fieldpath.String(event, "type") == corev1.EventTypeWarning && ofController(event, cluster.RefOf(object).Kind)
 	})
 }
 
-func latestOf(view *cluster.View, object *unstructured.Unstructured, wanted func(event map[string]any) bool) (latest Event) {
-	about := fields.OneTermEqualSelector("involvedObject.name", object.GetName()).String()
+func queryFor(object *unstructured.Unstructured) cluster.Query {
+	return cluster.Query{Kind: kinds.Event, Namespace: object.GetNamespace(), Fields: fields.OneTermEqualSelector("involvedObject.name", object.GetName()).String()}
+}
+
+func latestOf(all []*unstructured.Unstructured, object *unstructured.Unstructured, wanted func(event map[string]any) bool) (latest Event) {
 	var latestTime time.Time
-	for _, event := range view.All(cluster.Query{Kind: kinds.Event, Namespace: object.GetNamespace(), Fields: about}) {
+	for _, event := range all {
 		get := func(field string) string { return fieldpath.String(event.Object, field) }
 		uid := get("involvedObject.uid")
-		same := get("involvedObject.kind") == object.GetKind() && (uid == "" || object.GetUID() == "" || uid == string(object.GetUID()))
+		same := get("involvedObject.kind") == object.GetKind() && get("involvedObject.name") == object.GetName() && (uid == "" || object.GetUID() == "" || uid == string(object.GetUID()))
 		// An event without a time counts as the oldest.
 		seen, _ := time.Parse(time.RFC3339, cmp.Or(get("series.lastObservedTime"), get("lastTimestamp"), get("eventTime")))
 		if same && wanted(event.Object) && !seen.Before(latestTime) {
@@ -97,6 +138,11 @@ func latestOf(view *cluster.View, object *unstructured.Unstructured, wanted func
 		}
 	}
 	return latest
+}
+
+// OfClusterKind selects the events of a kind that has no namespace. They are in the default one.
+func OfClusterKind(kind string) cluster.Query {
+	return cluster.Query{Kind: kinds.Event, Namespace: "default", Fields: fields.OneTermEqualSelector("involvedObject.kind", kind).String()}
 }
 
 // Excerpt makes a message of the cluster fit into a sentence.
