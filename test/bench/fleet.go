@@ -3,8 +3,6 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -140,13 +138,9 @@ func ownedBy(kind, name string) []metav1.OwnerReference {
 }
 
 func writeList(out io.Writer, objects iter.Seq[runtime.Object]) error {
-	var faults error
-	err := writeItems(out, func(l *list) {
+	return writeItems(out, func(l *list) {
 		for object := range objects {
-			encoded, err := json.Marshal(object)
-			faults = errors.Join(faults, err)
-			l.add("%s", encoded)
+			l.addObject(object)
 		}
 	})
-	return errors.Join(faults, err)
 }

@@ -63,10 +63,19 @@ func (b *bench) wideJob() error {
 	return nil
 }
 
-func (b *bench) deviceClaim() error {
+// deviceClaims also shows, without a limit, a cluster that has no pods, where the plain pod has next to nothing to read.
+func (b *bench) deviceClaims() error {
+	const agentsPerNode = 4
+	if err := b.deviceClaim("explain a pod with a device claim, on 5,000 nodes of 8 devices and 4 pods", agentsPerNode, 2); err != nil {
+		return err
+	}
+	return b.deviceClaim("the same on nodes without pods", 0, noLimit)
+}
+
+func (b *bench) deviceClaim(work string, podsPerNode int, most float64) error {
 	const claims = `"restartPolicy": "Never", "resourceClaims": [{"name": "gpus", "resourceClaimTemplateName": "gpus"}],
 		"containers": [{"name": "main", "image": "train", "resources": {"claims": [{"name": "gpus"}]}}]`
-	snapshot := b.listFile("devices", fleetNodes, deviceFleet)
+	snapshot := b.listFile(fmt.Sprint("devices-", podsPerNode), fleetNodes, func(l *list, nodes int) { deviceFleet(l, nodes, podsPerNode) })
 	pod := func(name, spec string) command {
 		made := b.explainOn(snapshot, name, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "train", "namespace": "ml"}, "spec": {`+spec+`}}`, 1)
 		made.lines = map[string]int{`^\s+"node-\d+",?$`: fleetNodes, `"outcome": "(unknown|block)"`: 0}
@@ -76,6 +85,6 @@ func (b *bench) deviceClaim() error {
 	if err != nil {
 		return err
 	}
-	b.table.newRow("explain a pod with a device claim, on 5,000 nodes of 8 devices", "a plain GPU pod there").time("CPU", used[0].cpu, used[1].cpu, 2)
+	b.table.newRow(work, "a plain GPU pod there").time("CPU", used[0].cpu, used[1].cpu, most)
 	return nil
 }

@@ -57,7 +57,7 @@ func TestOutputDoesNotDependOnCores(t *testing.T) {
 	}{
 		"check --local -f -":                        {corpus, ": 2 deny."},
 		"explain --local -o json -f -":              {corpus, "fluid.io/s-ml-speech"},
-		"explain pods -A --all --snapshot -":        {snapshot, "For ml/waiting-0-0, as one example: "},
+		"explain pods -A --all --snapshot -":        {snapshot, "For Deployment ml/waiting-0, as one example: "},
 		"explain pod pending -o json --snapshot -":  {snapshot, freeNode},
 		"explain deployment/waiting-1 --snapshot -": {snapshot, "placement/busy"},
 	} {

@@ -3,8 +3,14 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // load is a cluster on which the cost of one command could grow faster than its size.
@@ -35,19 +41,27 @@ var loads = []load{{
 type list struct {
 	out       io.Writer
 	separator string
+	err       error
 }
 
 func writeItems(out io.Writer, fill func(*list)) error {
 	fmt.Fprint(out, `{"apiVersion": "v1", "kind": "List", "items": [`)
-	fill(&list{out: out})
+	l := &list{out: out}
+	fill(l)
 	_, err := fmt.Fprintln(out, "]}")
-	return err
+	return errors.Join(l.err, err)
 }
 
 func (l *list) add(format string, args ...any) {
 	fmt.Fprint(l.out, l.separator)
 	fmt.Fprintf(l.out, format, args...)
 	l.separator = ",\n"
+}
+
+func (l *list) addObject(object runtime.Object) {
+	encoded, err := json.Marshal(object)
+	l.err = errors.Join(l.err, err)
+	l.add("%s", encoded)
 }
 
 const (
@@ -62,7 +76,7 @@ const (
 
 func (l *list) addNode(i int) {
 	l.add(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-%d", "labels": {"kubernetes.io/hostname": "node-%[1]d"}},
-		"status": {"allocatable": {"cpu": 96, "pods": 110, "nvidia.com/gpu": 8}}}`, i)
+		"status": {"allocatable": {"cpu": 96, "memory": "1Ti", "pods": 110, "nvidia.com/gpu": 8}}}`, i)
 }
 
 func trainingJob(pods int, podSpec string) string {
@@ -139,8 +153,9 @@ func pendingJob(l *list, pods int) {
 	}
 }
 
-// deviceFleet has idle nodes that offer 8 GPUs each, both as a resource and as devices. Template ml/gpus claims all 8 of a node.
-func deviceFleet(l *list, nodes int) {
+// deviceFleet has nodes that offer 8 free GPUs each, both as a resource and as devices. Template ml/gpus claims all 8 of a node.
+func deviceFleet(l *list, nodes, podsEach int) {
+	random := rand.New(rand.NewPCG(4, 4))
 	const version = `"apiVersion": "resource.k8s.io/v1"`
 	l.add(`{%s, "kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"selectors": [{"cel": {"expression": "device.driver == 'gpu.nvidia.com'"}}]}}`, version)
 	l.add(`{%s, "kind": "ResourceClaimTemplate", "metadata": {"name": "gpus", "namespace": "ml"}, "spec": {"spec": {"devices": {"requests": [{"name": "gpus", "exactly": {
@@ -154,5 +169,10 @@ func deviceFleet(l *list, nodes int) {
 			l.add(`{"name": "gpu-%d", "attributes": {"productName": {"string": "H200"}, "uuid": {"string": "GPU-%d-%[1]d"}}, "capacity": {"memory": {"value": "141Gi"}}}`, device, i)
 		}
 		fmt.Fprint(l.out, "]}}")
+		for j := range podsEach {
+			pod := newPod(team(j), fmt.Sprint("agent-", i), amounts("100m", "128Mi", 0), random)
+			pod.Spec.NodeName, pod.Status.Phase = fmt.Sprint("node-", i), corev1.PodRunning
+			l.addObject(pod)
+		}
 	}
 }

@@ -98,7 +98,7 @@ func (b *bench) parts() []part {
 	parts := []part{
 		{"check-many", b.largeCheck}, {"check-one", b.smallCheck},
 		{"fleet-pod", b.largeSnapshot}, {"fleet-nodes", b.nodeReport}, {"fleet-snapshot", b.writtenSnapshot},
-		{"wide-job", b.wideJob}, {"device-claim", b.deviceClaim},
+		{"wide-job", b.wideJob}, {"device-claim", b.deviceClaims},
 	}
 	for _, each := range loads {
 		parts = append(parts, part{"load-" + each.name, func() error { return b.growth(each) }})

@@ -45,9 +45,15 @@ func (r *row) add(cells ...string) {
 	r.work, r.baseline = "", ""
 }
 
+const noLimit = 0
+
 func (r *row) ratio(measure, format string, work, baseline, most float64) {
 	ratio := work / baseline
-	r.add(measure, fmt.Sprintf(format, work), fmt.Sprintf(format, baseline), fmt.Sprintf("%.2f×", ratio), fmt.Sprintf("%g×", most), r.verdict(ratio <= most))
+	limit, met := "", ""
+	if most != noLimit {
+		limit, met = fmt.Sprintf("%g×", most), r.verdict(ratio <= most)
+	}
+	r.add(measure, fmt.Sprintf(format, work), fmt.Sprintf(format, baseline), fmt.Sprintf("%.2f×", ratio), limit, met)
 }
 
 func (r *row) time(measure string, work, baseline time.Duration, most float64) {
