@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -18,16 +17,13 @@ import (
 type converter struct {
 	fromYAML bool
 	size     int // A lower bound on the bytes of compact JSON.
-	shared   sharedStrings
 
 	tooDeep, notFinite, badKey, retypedKey bool
 }
 
 // convert returns the value of one object, and whether a key in it was not a string.
 func (d *document) convert(value any, line int) (converted any, retypedKey bool, err *Error) {
-	shared, _ := stringPool.Get().(sharedStrings)
-	defer stringPool.Put(shared)
-	c := converter{fromYAML: d.outline == nil, shared: shared}
+	c := converter{fromYAML: d.outline == nil}
 	converted = c.value(value, 0)
 	switch {
 	case c.tooDeep:
@@ -115,13 +111,9 @@ func (c *converter) key(text string, boxed any) string {
 // text takes the string in both forms, so as not to allocate an interface for it again.
 func (c *converter) text(text string, boxed any) any {
 	c.size += len(text) + len(`""`)
-	if known, ok := c.shared.find(text); ok {
-		return known
-	}
 	if !utf8.ValidString(text) { // From !!binary.
 		return string([]rune(text))
 	}
-	c.shared.add(text, boxed)
 	return boxed
 }
 
@@ -138,28 +130,4 @@ func keyText(key any) (string, bool) {
 		return floatKeySpelling.Replace(strconv.FormatFloat(key, 'g', -1, 32)), true
 	}
 	return "", false
-}
-
-// sharedStrings lets objects share the short keys and values that they repeat.
-type sharedStrings map[string]any
-
-const maxSharedLength, maxSharedCount = 64, 4096
-
-var stringPool = sync.Pool{New: func() any { return sharedStrings{} }}
-
-func (s sharedStrings) find(text string) (any, bool) {
-	if len(text) > maxSharedLength {
-		return nil, false
-	}
-	known, ok := s[text]
-	return known, ok
-}
-
-func (s sharedStrings) add(text string, boxed any) {
-	if len(s) == maxSharedCount {
-		clear(s)
-	}
-	if len(text) <= maxSharedLength {
-		s[text] = boxed
-	}
 }

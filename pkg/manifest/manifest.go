@@ -83,16 +83,19 @@ func (e *Error) Error() string {
 }
 
 // Read returns the objects of one file in order, with Lists replaced by their items.
-// A broken document does not hide the others.
+// A broken document does not hide the others. Objects share the maps and lists that they
+// repeat, so copy one before you change it other than with its own setters.
 func Read(name string, r io.Reader) ([]*Object, []*Error) {
 	text, err := readText(name, r)
 	if err != nil {
 		return nil, []*Error{err}
 	}
-	all := decodeAll(split(name, text), func(d *document) batch[*Object] {
-		return decode(d, func(o *Object) *Object { return o })
-	})
-	return all.objects, all.errors
+	all := decodeAll(split(name, text), func(d *document) batch[packedObject] { return decode(d, pack) })
+	var objects []*Object
+	for _, each := range all.objects {
+		objects = append(objects, each.unpack())
+	}
+	return objects, all.errors
 }
 
 // ReadFile is Read for a path.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 )
 
@@ -58,8 +60,9 @@ func (o *Object) FillIn(found Found) {
 	f := filler{object: o}
 	templating := slices.Contains(templatingGroups, o.GroupVersionKind().Group)
 	for key, value := range o.Object {
-		o.Object[key], _ = f.fill(value, append(make([]string, 0, 16), key), templating && key != "metadata")
+		o.Object[key], _ = f.fill(runtime.DeepCopyJSONValue(value), append(make([]string, 0, 16), key), templating && key != "metadata")
 	}
+	pack(o).unpack()
 	slices.SortFunc(f.found, func(a, b Placeholder) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Field, b.Field)) })
 	found.Placeholders = f.found
 	o.Found = &found
