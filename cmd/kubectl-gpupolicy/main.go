@@ -11,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/cli"
+	_ "github.com/gpupolicy/kubectl-gpupolicy/internal/lib/pacing"
 	_ "github.com/gpupolicy/kubectl-gpupolicy/internal/lib/untranslated"
 )
 
@@ -24,7 +25,6 @@ const (
 )
 
 func main() {
-	collectLate()
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(cleanUpTime)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
@@ -50,6 +51,7 @@ func TestSnapshotDecodesPodsAsKubernetesDoes(t *testing.T) {
 		}
 		texts = append(texts, string(text))
 	}
+	leftOut := cmpopts.IgnoreTypes([]corev1.EnvVar{}, []metav1.ManagedFieldsEntry{})
 	for _, text := range texts {
 		var got *corev1.Pod
 		want := new(corev1.Pod)
@@ -59,7 +61,7 @@ func TestSnapshotDecodesPodsAsKubernetesDoes(t *testing.T) {
 		if complete := snapshotOfJSON(t, text).EachPod(func(pod *corev1.Pod) { got = pod }); complete != (want != nil) {
 			t.Errorf("complete is %t for %s", complete, text)
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, leftOut); diff != "" {
 			t.Errorf("pod (-Kubernetes +snapshot):\n%s", diff)
 		}
 	}

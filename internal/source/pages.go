@@ -135,6 +135,9 @@ func (l *Live) wellFormed(kind schema.GroupKind, decodeError error) bool {
 	return decodeError == nil
 }
 
+// Texts implements Source.
+func (*Live) Texts(schema.GroupVersionKind) [][]byte { return nil }
+
 // Nodes implements Source.
 func (l *Live) Nodes() (nodes []*corev1.Node, complete bool) {
 	pages, complete := l.typedPages(cluster.Query{Kind: kinds.Node})

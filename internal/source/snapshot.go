@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	fastjson "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/typed"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/manifest"
 )
@@ -169,12 +168,24 @@ func (s *Snapshot) eachMatching(query cluster.Query, visit func(*unstructured.Un
 	return wellFormed
 }
 
+// Texts implements Source.
+func (s *Snapshot) Texts(kind schema.GroupVersionKind) (texts [][]byte) {
+	if !s.coverage.covers(cluster.Query{Kind: kind.GroupKind()}) {
+		return nil
+	}
+	version := kind.GroupVersion().String()
+	for _, entry := range s.items[kind.GroupKind()] {
+		if entry.APIVersion != version {
+			return nil
+		}
+		texts = append(texts, entry.JSON)
+	}
+	return texts
+}
+
 // Nodes implements Source.
 func (s *Snapshot) Nodes() (nodes []*corev1.Node, complete bool) {
-	complete = eachTyped(s, kinds.Node, func(node *corev1.Node) {
-		node.Status.Images, node.ManagedFields = nil, nil
-		nodes = append(nodes, node)
-	})
+	complete = eachTyped(s, kinds.Node, func(node *corev1.Node) { nodes = append(nodes, node) })
 	return nodes, complete
 }
 
@@ -186,11 +197,11 @@ func (s *Snapshot) EachPod(visit func(*corev1.Pod)) (complete bool) {
 // eachTyped visits the items of a kind in their Go type, and reports whether they are all that there are.
 func eachTyped[T any](s *Snapshot, kind schema.GroupKind, visit func(*T)) (complete bool) {
 	complete = s.coverage.covers(cluster.Query{Kind: kind})
-	lenient := fastjson.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := typed.NewDecoder()
 	for _, entry := range s.items[kind] {
 		object := new(T)
 		// Kubernetes' own decoder is slower, but has the last word on a fault, and always words it alike.
-		if fastjson.Unmarshal(entry.JSON, object, lenient) != nil {
+		if !decoder.Decode(entry.JSON, object) {
 			if object = new(T); !s.unmarshal(kind, entry, object) {
 				complete = false
 				continue

@@ -78,6 +78,8 @@ type Source interface {
 	// Get looks one object up. A version asks for that API version, where the source can convert.
 	Get(ref Ref, version string) (*unstructured.Unstructured, Presence)
 	List(Query) (objects []*unstructured.Unstructured, complete bool)
+	// Texts returns the JSON of all objects of a kind, or nil unless it has them all in that form and version.
+	Texts(schema.GroupVersionKind) [][]byte
 	Nodes() (nodes []*corev1.Node, complete bool)
 	// EachPod visits the pods of all namespaces, or those that can be read.
 	// A pod may lack its images, commands, environment and annotations.
@@ -130,6 +132,7 @@ type nowhere struct{}
 
 func (nowhere) Get(Ref, string) (*unstructured.Unstructured, Presence) { return nil, Unknown }
 func (nowhere) List(Query) ([]*unstructured.Unstructured, bool)        { return nil, false }
+func (nowhere) Texts(schema.GroupVersionKind) [][]byte                 { return nil }
 func (nowhere) Nodes() ([]*corev1.Node, bool)                          { return nil, false }
 func (nowhere) EachPod(func(*corev1.Pod)) bool                         { return false }
 func (nowhere) Serves(string) Presence                                 { return Unknown }

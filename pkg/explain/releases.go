@@ -168,8 +168,8 @@ func (e *Engine) named(component *rules.Component) string {
 func (e *Engine) has(trait *rules.Trait) bool {
 	component := trait.Component
 	release := e.release(component)
-	holds := trait.In(release.Name)
-	if release.Origin != rules.Default || holds == trait.In(newest(component)) {
+	holds := e.holdsIn(trait, release.Name)
+	if release.Origin != rules.Default || holds == e.holdsIn(trait, newest(component)) {
 		return holds
 	}
 	e.view.Depend(e.detectionMisses[component]...)
@@ -182,4 +182,13 @@ func (e *Engine) has(trait *rules.Trait) bool {
 			component.Title, with, strings.TrimSuffix(trait.About, "."), without, component.Name, newest(component)))
 	}
 	return holds
+}
+
+type traitKey struct {
+	trait   *rules.Trait
+	release string
+}
+
+func (e *Engine) holdsIn(trait *rules.Trait, release string) bool {
+	return cluster.Memo(e.view, traitKey{trait, release}, func() bool { return trait.In(release) })
 }

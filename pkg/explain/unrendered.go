@@ -90,6 +90,9 @@ func allowingForPlaceholders(systems []rules.System) []rules.System {
 }
 
 func allowFor(file *manifest.Object, pass *rules.Pass, decisions []rules.Decision) (allowed []rules.Decision) {
+	if !slices.ContainsFunc(decisions, func(d rules.Decision) bool { return d.Outcome.IsFinding() }) {
+		return decisions
+	}
 	for _, decision := range decisions {
 		if file.Found == nil || len(file.Found.Placeholders) == 0 || !decision.Outcome.IsFinding() {
 			if decision.Outcome == rules.Deny && manifest.IsPlaceholder(pass.Get(decision.Field)) {

@@ -19,6 +19,8 @@ var (
 
 	password = regexp.MustCompile(`(?i)((?:(?:password|passwd|pwd|secret[_.-]?(?:access[_.-]?)?key|access[_.-]?key[_.-]?secret|account[_.-]?key)\d?|` +
 		`(?:^|[\s,;&?_"'(-])(?:pass|secret|token|sig))=|--password +|\bpassword"?: *)("[^"]*"|'[^']*'|[^\s,"']+)`)
+	// Each match has one of these, which are far quicker to look for.
+	passwordStems = []string{"pass", "pwd", "secret", "key", "token", "sig"}
 )
 
 // URLs masks the user part of each URL. The text may be JSON or YAML, and stays so.
@@ -39,6 +41,10 @@ func URLs(text string) string {
 // Passwords masks the values of options such as password=, as a failed mount quotes them.
 func Passwords(message string) string {
 	if !strings.Contains(message, "=") && !strings.Contains(message, "assword") {
+		return message
+	}
+	lower := strings.ToLower(message)
+	if !slices.ContainsFunc(passwordStems, func(stem string) bool { return strings.Contains(lower, stem) }) {
 		return message
 	}
 	return password.ReplaceAllString(message, "${1}"+Mask)

@@ -22,6 +22,8 @@ import (
 	resourcev1beta2 "k8s.io/kubernetes/pkg/apis/resource/v1beta2"
 	schedulingv1 "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 	storagev1 "k8s.io/kubernetes/pkg/apis/storage/v1"
+
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/typed"
 )
 
 // otherDefaults knows the defaults of the groups that have no workloads.
@@ -39,20 +41,20 @@ var otherDefaults = sync.OnceValue(func() *runtime.Scheme {
 
 // Defaulted returns a built-in object in its Go type with all its defaults. It is nil for any other, and for a malformed one.
 func (r Release) Defaulted(object *unstructured.Unstructured) runtime.Object {
-	typed, err := scheme.Scheme.New(object.GroupVersionKind())
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) != nil {
+	decoded, err := scheme.Scheme.New(object.GroupVersionKind())
+	if err != nil || typed.FromFields(object.Object, decoded) != nil {
 		return nil
 	}
 	defer r.emulate()()
-	legacyscheme.Scheme.Default(typed)
-	otherDefaults().Default(typed)
+	legacyscheme.Scheme.Default(decoded)
+	otherDefaults().Default(decoded)
 	// It is the conversion that moves stringData into data.
-	if secret, isSecret := typed.(*corev1.Secret); isSecret {
+	if secret, isSecret := decoded.(*corev1.Secret); isSecret {
 		internal := &core.Secret{}
 		convert(secret, internal)
 		return toExternal(internal, object.GroupVersionKind())
 	}
-	return typed
+	return decoded
 }
 
 // Prepared returns a defaulted new object as validating policies get it: a Job, for one, has its selector by then.

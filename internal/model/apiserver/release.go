@@ -59,5 +59,21 @@ func (r Release) emulate() (done func()) {
 	gates := utilfeature.DefaultMutableFeatureGate.(featuregate.MutableVersionedFeatureGateWithLogger)
 	runtime.Must(gates.SetEmulationVersionWithLogger(logr.Discard(), version.MajorMinor(1, uint(r.Minor))))
 	emulated.release = r
+	utilfeature.DefaultFeatureGate = &settledGates{FeatureGate: utilfeature.DefaultMutableFeatureGate}
 	return emulated.Unlock
+}
+
+// settledGates remembers the gates of one release. Validation asks for them many times a pod, and each answer compares versions.
+type settledGates struct {
+	featuregate.FeatureGate
+	enabled sync.Map
+}
+
+func (g *settledGates) Enabled(gate featuregate.Feature) bool {
+	enabled, known := g.enabled.Load(gate)
+	if !known {
+		enabled = g.FeatureGate.Enabled(gate)
+		g.enabled.Store(gate, enabled)
+	}
+	return enabled.(bool)
 }

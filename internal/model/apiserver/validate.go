@@ -29,6 +29,7 @@ import (
 	"k8s.io/kubernetes/pkg/registry/core/replicationcontroller"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/typed"
 )
 
 // generatedUID stands for the UID that the server gives to a new object.
@@ -104,13 +105,13 @@ func (r Release) ValidateCreate(object *unstructured.Unstructured) (Verdict, err
 
 // decode returns an object in its Go type, with the defaults.
 func decode(object *unstructured.Unstructured) (runtime.Object, error) {
-	typed, err := legacyscheme.Scheme.New(object.GroupVersionKind())
+	decoded, err := legacyscheme.Scheme.New(object.GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
-	legacyscheme.Scheme.Default(typed)
-	return typed, err
+	err = typed.FromFields(object.Object, decoded)
+	legacyscheme.Scheme.Default(decoded)
+	return decoded, err
 }
 
 func prepareCreate(written runtime.Object, kind schema.GroupVersionKind) (runtime.Object, context.Context) {

@@ -165,6 +165,9 @@ func getV1[T any](view *cluster.View, ref cluster.Ref) (*T, cluster.Presence) {
 }
 
 func listV1[T any](view *cluster.View, kind schema.GroupKind) (all []*T, complete bool) {
+	if all, ok := cluster.Decoded[T](view, kind.WithVersion("v1")); ok {
+		return all, true
+	}
 	objects, complete := view.List(cluster.Query{Kind: kind})
 	for _, object := range objects {
 		if typed := asV1[T](view, object); typed != nil {

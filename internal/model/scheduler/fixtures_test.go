@@ -34,6 +34,8 @@ type store struct {
 func (*store) Origin() cluster.Origin          { return cluster.Dump }
 func (s *store) Nodes() ([]*corev1.Node, bool) { return s.nodes, true }
 
+func (*store) Texts(schema.GroupVersionKind) [][]byte { return nil }
+
 func (s *store) EachPod(visit func(*corev1.Pod)) bool {
 	for _, pod := range s.pods {
 		visit(pod)

@@ -92,23 +92,22 @@ func (s *State) readInventory() *inventory {
 	if !complete || (len(published) > 0 && !s.view.Holds(cluster.Ref{Kind: kinds.DeviceSlice}, "spec")) {
 		inv.unknown = append(inv.unknown, cluster.Ref{Kind: kinds.DeviceSlice})
 	}
-	byID := map[[3]string]*Device{}
-	for _, pool := range poolsOf(published) {
-		for _, each := range inv.readPool(pool, s.options.SkipsIncompletePools) {
-			inv.shelve(each)
-			for _, device := range each.devices {
-				byID[[3]string{device.Driver(), each.Spec.Pool.Name, device.Name}] = device
-			}
-		}
-	}
 	claims, complete := listV1[resourcev1.ResourceClaim](s.view, kinds.DeviceClaim)
 	if !complete {
 		inv.unknown = append(inv.unknown, cluster.Ref{Kind: kinds.DeviceClaim})
 	}
+	holdings := map[[3]string][]*Holding{}
 	for _, claim := range claims {
 		for _, holding := range holdingsOf(claim) {
-			if device := byID[[3]string{holding.result.Driver, holding.result.Pool, holding.result.Device}]; device != nil {
-				device.holdings = append(device.holdings, holding)
+			id := [3]string{holding.result.Driver, holding.result.Pool, holding.result.Device}
+			holdings[id] = append(holdings[id], holding)
+		}
+	}
+	for _, pool := range poolsOf(published) {
+		for _, each := range inv.readPool(pool, s.options.SkipsIncompletePools) {
+			inv.shelve(each)
+			for _, device := range each.devices {
+				device.holdings = slices.Clip(holdings[[3]string{device.Driver(), each.Spec.Pool.Name, device.Name}])
 			}
 		}
 	}

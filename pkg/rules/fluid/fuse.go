@@ -22,8 +22,11 @@ var fusePod = rules.Rule{
 }
 
 func checkFusePods(pass *rules.Pass) []rules.Decision {
+	if pass.Operation != rules.Stored {
+		return nil
+	}
 	node := pass.Pod().Spec.NodeName
-	if pass.Operation != rules.Stored || node == "" || pass.Pod().Status.Phase != corev1.PodPending {
+	if node == "" || pass.Pod().Status.Phase != corev1.PodPending {
 		return nil
 	}
 	mounts := cluster.Optional(pass.Cluster, newCall(pass, pass.Object.Object).visibleDatasets)

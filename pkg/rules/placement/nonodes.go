@@ -14,7 +14,7 @@ import (
 
 // withoutNodes says what can be said when no node is in view.
 func withoutNodes(pass *rules.Pass) []rules.Decision {
-	if pod := pass.Pod(); pass.Operation == rules.Stored && (pod.Spec.NodeName != "" || scheduler.Over(pod)) {
+	if pass.Operation == rules.Stored && (pass.Pod().Spec.NodeName != "" || scheduler.Over(pass.Pod())) {
 		return newSubject(pass).kubeletState()
 	}
 	allNodes := pass.Scheduler().AllNodes
