@@ -2,6 +2,7 @@
 # Run: explain nimservice/llama -n ml
 # First line has: llama-0 is Pending | 16 GPUs
 # Fix has: NIMService llama
+# Also reads: nimservices.apps.nvidia.com
 apiVersion: v1
 kind: List
 items:

@@ -17,6 +17,8 @@ type Scenario struct {
 	File, Title    string
 	Args           []string
 	FirstLine, Fix []string
+	// AlsoReads is a resource that the published role cannot name, or "".
+	AlsoReads string
 }
 
 // All returns the scenarios of the repository at root.
@@ -37,7 +39,7 @@ func All(root string) (all []Scenario, err error) {
 		}
 		s := Scenario{
 			File: Dir + "/" + filepath.Base(file), Title: header("Title"), Args: strings.Fields(header("Run")),
-			FirstLine: strings.Split(header("First line has"), " | "), Fix: strings.Split(header("Fix has"), " | "),
+			FirstLine: strings.Split(header("First line has"), " | "), Fix: strings.Split(header("Fix has"), " | "), AlsoReads: header("Also reads"),
 		}
 		if s.Title == "" || len(s.Args) == 0 || s.FirstLine[0] == "" {
 			return nil, fmt.Errorf("%s lacks its Title, Run or First line comment", s.File)

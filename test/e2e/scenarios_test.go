@@ -26,6 +26,10 @@ func TestScenariosLive(t *testing.T) {
 			live := c.try("", question...)
 			expect(t, live.firstLine(), s.FirstLine...)
 
+			if s.AlsoReads != "" {
+				c.run(0, "", "create clusterrole other --verb get,list --resource "+s.AlsoReads)
+				c.run(0, "", "create clusterrolebinding other --clusterrole other --user dev")
+			}
 			c.run(0, "", "create -f deploy/rbac.yaml")
 			c.run(0, "", "create clusterrolebinding dev --clusterrole gpupolicy-reader --user dev")
 			reader := c.with("dev", c.config("dev"))

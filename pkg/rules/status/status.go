@@ -50,7 +50,9 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 	}
 	own, want := demand.OwnPods(pass), demand.Expected(pass)
 	decision := state(countRunning(pass, own, want))
-	if has := int64(len(own.Pods)); has < want && own.Complete && !isQueued(pass) {
+	// Where the queue's state is unknown, an owner may still say why.
+	held := isQueued(pass) && pass.Result.Queue.State != rules.QueueUnknown
+	if has := int64(len(own.Pods)); has < want && own.Complete && !held {
 		followOwners(pass, &decision, has, want)
 	}
 	if decision.Headline == "" && decision.Waits == nil {
