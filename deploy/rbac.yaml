@@ -144,6 +144,7 @@ rules:
 - apiGroups: ["resource.k8s.io"]
   resources:
   - deviceclasses
+  - devicetaintrules
   - resourceclaims
   - resourceclaimtemplates
   - resourceslices

@@ -1,7 +1,7 @@
 # Title: A device claim selects a GPU that no node has
 # Run: explain pod train -n ml
 # First line has: no gpu.nvidia.com device passes the selector | request gpu
-# Fix has: Correct the selector
+# Fix has: Correct the selector | ResourceClaimTemplate big-gpu | NVIDIA H100 80GB HBM3
 apiVersion: v1
 kind: List
 items:

@@ -11,7 +11,6 @@ items:
     name: sweep
     namespace: ml
     deletionTimestamp: "2026-03-02T05:00:30Z"
-    finalizers: [example.com/keep]
   spec:
     nodeName: h100-1
     priority: 0

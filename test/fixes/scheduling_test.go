@@ -32,6 +32,10 @@ var (
 )
 
 var scheduling = map[string]fault{
+	"admission/admin-access": {
+		input:   object("resource.k8s.io/v1", "ResourceClaim", inML, "spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu, adminAccess: true}}]}}"),
+		cluster: h100,
+	},
 	"placement/busy": {input: pod(gpus(8)), cluster: join(h100, running("name: other, namespace: ml", 4))},
 	"placement/gang": {input: gang(2), cluster: h100, says: "add nodes", follow: create(node("h100-2", ""))},
 	"placement/gated": {

@@ -35,6 +35,7 @@ var (
 	DeviceClaimTemplate   = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaimTemplate"}
 	DeviceClass           = schema.GroupKind{Group: "resource.k8s.io", Kind: "DeviceClass"}
 	DeviceSlice           = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceSlice"}
+	DeviceTaintRule       = schema.GroupKind{Group: "resource.k8s.io", Kind: "DeviceTaintRule"}
 	StorageClass          = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	MutatingWebhooks      = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
 )
 
-// searchTime bounds the allocator on one node. After one timeout a pod is not searched for again.
+// searchTime bounds the allocator on one node. After one timeout its claim is not searched for again.
 const searchTime = 2 * time.Second
 
 // search is the allocation of a pod's devices on one node.
@@ -98,7 +97,7 @@ func (s *search) run() *outcome {
 		return s.inDoubt(errs, false)
 	}
 	plain := !slices.ContainsFunc(s.slices, func(each *slice) bool { return !each.plain })
-	if !plain || errs != nil {
+	if !plain || errs != nil || s.consumable {
 		return s.allocate(errs)
 	}
 	shape := s.shape()
@@ -109,7 +108,10 @@ func (s *search) run() *outcome {
 }
 
 func (s *search) inDoubt(request *Request, timedOut bool) *outcome {
-	s.anyDoubt, s.timedOut = true, s.timedOut || timedOut
+	s.anyDoubt = true
+	if timedOut {
+		s.inventory.slow.Insert(request.Source())
+	}
 	return &outcome{met: true, doubt: &Doubt{Claim: request.Claim, TimedOut: timedOut}}
 }
 
@@ -191,75 +193,6 @@ func (s *search) groupsBy(name resourcev1.FullyQualifiedName) []int {
 	return groups
 }
 
-// enough counts whether there are free devices for some requests at once, among those that within picks, or among all.
-func (s *search) enough(within func(device int) bool, requests ...*Request) bool {
-	usable, need := sets.New[int](), int64(0)
-	for _, request := range requests {
-		least := int64(math.MaxInt32)
-		for _, choice := range request.Choices {
-			candidates, needs := s.candidates(choice, within)
-			if int64(len(candidates)) >= needs {
-				usable.Insert(candidates...)
-				least = min(least, needs)
-			}
-		}
-		need += least
-	}
-	return int64(len(usable)) >= need
-}
-
-func (s *search) candidates(choice *Choice, within func(device int) bool) (free []int, needs int64) {
-	passing := int64(0)
-	for i, found := range s.verdicts[choice] {
-		if found != selected {
-			continue
-		}
-		passing++
-		if (!s.held[i] || choice.Admin) && (within == nil || within(i)) {
-			free = append(free, i)
-		}
-	}
-	return free, cmp.Or(choice.Count, max(passing, 1))
-}
-
-// possible is false where counting shows that there is no allocation. The allocator would take exponential time to find that.
-func (s *search) possible() bool {
-	// A device that several claims share, and one that an administrator only looks at, can serve twice.
-	servesTwice := s.inventory.features.ConsumableCapacity || s.inventory.features.ListTypeAttributes
-	if servesTwice || slices.ContainsFunc(s.requests, func(request *Request) bool { return request.Choices[0].Admin }) {
-		return !slices.ContainsFunc(s.requests, func(request *Request) bool { return !s.enough(nil, request) })
-	}
-	for i := range s.requests {
-		for _, other := range s.requests[i+1:] {
-			if !s.enough(nil, s.requests[i], other) {
-				return false
-			}
-		}
-	}
-	for i, claim := range s.claims {
-		for _, constraint := range claim.spec.Devices.Constraints {
-			if constraint.MatchAttribute != nil && !s.enoughAlike(i, constraint) {
-				return false
-			}
-		}
-	}
-	return s.enough(nil, s.requests...)
-}
-
-// enoughAlike reports whether one value of a matched attribute has enough devices.
-func (s *search) enoughAlike(claim int, constraint resourcev1.DeviceConstraint) bool {
-	bound := slices.DeleteFunc(slices.Clone(s.requests), func(request *Request) bool {
-		return request.claim != claim || (len(constraint.Requests) > 0 && !slices.Contains(constraint.Requests, request.Name))
-	})
-	groups := s.groupsBy(*constraint.MatchAttribute)
-	for first, group := range groups {
-		if group == first && s.enough(func(device int) bool { return groups[device] == first }, bound...) {
-			return true
-		}
-	}
-	return len(bound) == 0
-}
-
 // constrainsAll reports whether a claim with constraints asks for all devices. One that breaks a constraint is then an error.
 func (s *search) constrainsAll() bool {
 	return slices.ContainsFunc(s.requests, func(request *Request) bool {
@@ -274,14 +207,16 @@ func (s *search) allocate(errs *Request) *outcome {
 		return &outcome{}
 	}
 	blamed := cmp.Or(errs, s.requests[0])
-	if s.timedOut {
+	if s.inventory.slow.Has(blamed.Source()) {
 		return s.inDoubt(blamed, true)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), searchTime)
 	defer cancel()
 	claims, indexes := s.pendingClaims()
 	var results []resourcev1.AllocationResult
-	allocator, err := structured.NewAllocator(ctx, s.inventory.features, s.allocatedState(), s.classes, s.completePools(), s.inventory.compiler)
+	features := s.inventory.features
+	features.ConsumableCapacity = features.ConsumableCapacity || s.consumable
+	allocator, err := structured.NewAllocator(ctx, features, s.allocatedState(), s.classes, s.completePools(), s.inventory.compiler)
 	if err == nil {
 		results, err = allocator.Allocate(ctx, s.node.Node, claims)
 	}

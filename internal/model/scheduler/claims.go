@@ -22,6 +22,8 @@ type deviceClaim struct {
 	// ref is the claim, or the template from which it is yet to be made.
 	ref      cluster.Ref
 	presence cluster.Presence
+	// template is what a claim that exists was made from.
+	template cluster.Ref
 	spec     *resourcev1.ResourceClaimSpec
 	// allocation is set for a claim that has its devices.
 	allocation *resourcev1.AllocationResult
@@ -39,7 +41,7 @@ func (c deviceClaim) identity() []any {
 	if c.allocation != nil {
 		return []any{c.at, c.allocation.NodeSelector}
 	}
-	return []any{c.at, c.spec}
+	return []any{c.at, c.spec, c.template.Name}
 }
 
 // deviceClaims looks up what a pod's resourceClaims refer to.
@@ -54,6 +56,8 @@ func (s *State) deviceClaims(pod *Pod) (claims []deviceClaim) {
 		if claim.spec == nil && entry.ResourceClaimTemplateName != nil {
 			claim.ref.Kind, claim.ref.Name = kinds.DeviceClaimTemplate, *entry.ResourceClaimTemplateName
 			s.readTemplate(&claim, pod)
+		} else if entry.ResourceClaimTemplateName != nil {
+			claim.template = cluster.Ref{Kind: kinds.DeviceClaimTemplate, Namespace: pod.Namespace, Name: *entry.ResourceClaimTemplateName}
 		}
 		if claim.ref.Name != "" {
 			claims = append(claims, claim)

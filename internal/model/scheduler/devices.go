@@ -25,8 +25,10 @@ type Devices struct {
 	classes   classLister
 	// outcomes are by what tells the devices of one node from those of another.
 	outcomes map[string]*outcome
-	// anyDoubt is set once the answer for some node is not certain, and timedOut once a search has taken too long.
-	anyDoubt, timedOut bool
+	// anyDoubt is set once the answer for some node is not certain.
+	anyDoubt bool
+	// consumable says that a claim has a field which shows the gate for consumable capacity to be on.
+	consumable bool
 }
 
 // Request is one request of a claim. Any one of its choices meets it.
@@ -35,8 +37,14 @@ type Request struct {
 	Claim   cluster.Ref
 	Name    string
 	Choices []*Choice
-	claim   int
+	// Template is what a claim that exists was made from, if anything. Resource is set for an extended resource.
+	Template cluster.Ref
+	Resource corev1.ResourceName
+	claim    int
 }
+
+// Source names the object in which the request is written. That of a claim which exists cannot be changed.
+func (r *Request) Source() cluster.Ref { return cmp.Or(r.Template, r.Claim) }
 
 // Choice is one way to meet a request.
 type Choice struct {
@@ -50,6 +58,9 @@ type Choice struct {
 	// name is as the constraints of a claim have it.
 	name         string
 	ofClass, all []*selector
+	tolerations  []resourcev1.DeviceToleration
+	// sized says that it asks for an amount of a capacity.
+	sized bool
 }
 
 // Doubt is why it is not known whether devices can be allocated on a node.
@@ -91,7 +102,7 @@ func filterDevices(c *Check) {
 		c.notInView(ref)
 	}
 	// Files are taken at their word for devices if they have any, as they are for nodes.
-	unseen := slices.Contains(wanted.inventory.unknown, cluster.Ref{Kind: kinds.DeviceSlice})
+	unseen := slices.ContainsFunc(wanted.inventory.unknown, func(ref cluster.Ref) bool { return ref.Kind == kinds.DeviceSlice })
 	if !unseen || (c.state.view.Local() && len(wanted.inventory.byNode)+len(wanted.inventory.floating) > 0) {
 		c.add(wanted)
 	}
@@ -102,15 +113,19 @@ func (d *Devices) addClaim(c *Check, claim deviceClaim) {
 	d.inventory = c.state.inventory()
 	var requests []*Request
 	for _, written := range claim.spec.Devices.Requests {
-		request := &Request{Claim: claim.ref, Name: written.Name, Choices: choicesOf(written), claim: len(d.claims)}
+		request := &Request{Claim: claim.ref, Name: written.Name, Choices: choicesOf(written), Template: claim.template, Resource: claim.resource, claim: len(d.claims)}
 		for _, choice := range request.Choices {
 			if !d.compile(c, claim, choice) {
 				return
 			}
+			d.consumable = d.consumable || choice.sized
 		}
 		if len(request.Choices) > 0 {
 			requests = append(requests, request)
 		}
+	}
+	for _, constraint := range claim.spec.Devices.Constraints {
+		d.consumable = d.consumable || constraint.DistinctAttribute != nil
 	}
 	d.at = cmp.Or(d.at, claim.at)
 	d.claims, d.Requests = append(d.claims, claim), append(d.Requests, requests...)
@@ -121,10 +136,14 @@ func choicesOf(request resourcev1.DeviceRequest) (choices []*Choice) {
 	if exact := request.Exactly; exact != nil {
 		choices = append(choices, &Choice{
 			name: request.Name, Class: exact.DeviceClassName, Count: exact.Count, Selectors: expressionsOf(exact.Selectors), Admin: ptr.Deref(exact.AdminAccess, false),
+			tolerations: exact.Tolerations, sized: exact.Capacity != nil,
 		})
 	}
 	for _, each := range request.FirstAvailable {
-		choices = append(choices, &Choice{name: request.Name + "/" + each.Name, Class: each.DeviceClassName, Count: each.Count, Selectors: expressionsOf(each.Selectors)})
+		choices = append(choices, &Choice{
+			name: request.Name + "/" + each.Name, Class: each.DeviceClassName, Count: each.Count, Selectors: expressionsOf(each.Selectors),
+			tolerations: each.Tolerations, sized: each.Capacity != nil,
+		})
 	}
 	return choices
 }
@@ -267,40 +286,4 @@ func (e *Evaluation) allocationError() *Unusable {
 		}
 	}
 	return nil
-}
-
-// Shortage is why the devices of a node do not meet a request.
-type Shortage struct {
-	Request *Request
-	// OfClass, Selected and Free count the devices in reach: of the class, that also pass the request's selectors, and that nobody holds.
-	OfClass, Selected, Free int64
-	Holdings                []*Holding
-	// Together is set if each request can be met alone, but not all of them with their constraints.
-	Together bool
-}
-
-// Shortage explains a node that fails. Of a request with several choices it counts for the first.
-func (d *Devices) Shortage(node *Node) Shortage {
-	search := d.searchOn(node)
-	i := slices.IndexFunc(search.requests, func(request *Request) bool { return !search.enough(nil, request) })
-	shortage := Shortage{Request: d.Requests[0], Together: i < 0}
-	if i >= 0 {
-		shortage.Request = search.requests[i]
-	}
-	choice := shortage.Request.Choices[0]
-	for i, device := range search.devices {
-		if judgeAll(choice.ofClass, device) != selected {
-			continue
-		}
-		shortage.OfClass++
-		if search.verdicts[choice][i] != selected {
-			continue
-		}
-		shortage.Selected++
-		shortage.Holdings = append(shortage.Holdings, d.state.Holdings(device)...)
-		if !search.held[i] {
-			shortage.Free++
-		}
-	}
-	return shortage
 }

@@ -59,6 +59,8 @@ type slice struct {
 	// incomplete says that its pool lacks a slice, and twice names a device that the pool lists twice.
 	incomplete bool
 	twice      string
+	// undefined is a counter set that one of its devices consumes, and that its whole pool lacks.
+	undefined string
 	// plain says that its devices have nothing that needs a feature gate, so that only their attributes tell them apart.
 	plain bool
 }
@@ -67,8 +69,11 @@ type slice struct {
 type inventory struct {
 	byNode map[string][]*slice
 	// floating are the slices that name no node.
-	floating []*slice
-	// unknown are the kinds that are not wholly in view.
+	floating   []*slice
+	taintRules []*resourcev1.DeviceTaintRule
+	// slow are the claims whose search has run out of time.
+	slow sets.Set[cluster.Ref]
+	// unknown are the kinds that are not wholly in view, or the slice that is malformed.
 	unknown  []cluster.Ref
 	features structured.Features
 	// names are those of all attributes and capacities.
@@ -85,12 +90,15 @@ func (s *State) inventory() *inventory {
 
 func (s *State) readInventory() *inventory {
 	inv := &inventory{
-		byNode: map[string][]*slice{}, names: sets.New[resourcev1.QualifiedName](), selectors: map[string]*selector{},
+		byNode: map[string][]*slice{}, names: sets.New[resourcev1.QualifiedName](), selectors: map[string]*selector{}, slow: sets.New[cluster.Ref](),
 		features: structured.Features{AdminAccess: true, PrioritizedList: true},
 	}
 	published, complete := listV1[resourcev1.ResourceSlice](s.view, kinds.DeviceSlice)
 	if !complete || (len(published) > 0 && !s.view.Holds(cluster.Ref{Kind: kinds.DeviceSlice}, "spec")) {
-		inv.unknown = append(inv.unknown, cluster.Ref{Kind: kinds.DeviceSlice})
+		inv.unknown = append(inv.unknown, unreadSlice(s.view))
+	}
+	if len(published) > 0 {
+		inv.readTaintRules(s.view)
 	}
 	claims, complete := listV1[resourcev1.ResourceClaim](s.view, kinds.DeviceClaim)
 	if !complete {
@@ -114,6 +122,16 @@ func (s *State) readInventory() *inventory {
 	const expressions = 100
 	inv.compiler = dracel.NewCache(expressions, dracel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: inv.features.ListTypeAttributes})
 	return inv
+}
+
+// unreadSlice names a slice that is malformed, or else the list.
+func unreadSlice(view *cluster.View) cluster.Ref {
+	for _, object := range view.All(cluster.Query{Kind: kinds.DeviceSlice}) {
+		if asV1[resourcev1.ResourceSlice](view, object) == nil {
+			return cluster.RefOf(object)
+		}
+	}
+	return cluster.Ref{Kind: kinds.DeviceSlice}
 }
 
 func (inv *inventory) shelve(each *slice) {
@@ -147,7 +165,9 @@ func poolsOf(published []*resourcev1.ResourceSlice) (pools [][]*resourcev1.Resou
 func (inv *inventory) readPool(pool []*resourcev1.ResourceSlice, skipIncomplete bool) (read []*slice) {
 	incomplete, twice := int64(len(pool)) < pool[0].Spec.Pool.ResourceSliceCount, ""
 	names := sets.New[string]()
+	counterSets := counterSetsOf(pool)
 	for _, published := range pool {
+		published = inv.withRuleTaints(published)
 		each := &slice{ResourceSlice: published, incomplete: incomplete, plain: len(published.Spec.SharedCounters) == 0}
 		read = append(read, each)
 		for i := range published.Spec.Devices {
@@ -156,6 +176,11 @@ func (inv *inventory) readPool(pool []*resourcev1.ResourceSlice, skipIncomplete 
 				twice = device.Name
 			}
 			names.Insert(device.Name)
+			for _, consumed := range device.ConsumesCounters {
+				if !incomplete && !slices.Contains(counterSets, consumed.CounterSet) {
+					each.undefined = consumed.CounterSet
+				}
+			}
 			each.plain = inv.note(device) && each.plain
 			if !incomplete || !skipIncomplete {
 				each.devices = append(each.devices, device)
@@ -167,6 +192,15 @@ func (inv *inventory) readPool(pool []*resourcev1.ResourceSlice, skipIncomplete 
 		each.twice = twice
 	}
 	return read
+}
+
+func counterSetsOf(pool []*resourcev1.ResourceSlice) (names []string) {
+	for _, published := range pool {
+		for _, set := range published.Spec.SharedCounters {
+			names = append(names, set.Name)
+		}
+	}
+	return names
 }
 
 // note records a device's names, and the gates that its fields show to be on. It reports whether it needs none.

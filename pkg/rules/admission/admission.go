@@ -25,6 +25,6 @@ func Versions() rules.System { return rules.System{Rules: []rules.Rule{apiVersio
 func System() rules.System {
 	return rules.System{Rules: []rules.Rule{
 		namespace, serviceAccount, priorityClass, toleration, runtimeClass,
-		objectName, validation, limitRange, podSecurity, resourceQuota, workloadQuota, references,
+		objectName, validation, limitRange, podSecurity, resourceQuota, workloadQuota, references, adminAccess,
 	}}
 }

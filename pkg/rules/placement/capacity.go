@@ -144,6 +144,7 @@ func (w *whole) shortfall() []rules.Decision {
 		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes. A queue would hold all of them until there is room.", w.Author())
 		w.doubtToleration(&decision)
 	}
+	decision.Summary += w.whyNoPreemption()
 	if decision.Outcome == rules.Unknown || w.Trial {
 		return []rules.Decision{decision}
 	}

@@ -2,10 +2,12 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
@@ -24,7 +26,7 @@ func nearestShortage(wanted *scheduler.Devices, nodes []*scheduler.Node) (neares
 		if s.Together {
 			stage = int64(len(wanted.Requests))
 		}
-		return []int64{stage, s.Selected, s.OfClass}
+		return []int64{stage, s.Usable, s.Selected, s.OfClass}
 	}
 	for i, node := range nodes {
 		shortage := wanted.Shortage(node)
@@ -43,7 +45,14 @@ func wordShortage(wanted *scheduler.Devices, nodes []*scheduler.Node) string {
 	short := nearestShortage(wanted, nodes)
 	choice := short.Request.Choices[0]
 	request := fmt.Sprintf("request %s of %s", short.Request.Name, words.Short(short.Request.Claim))
+	if short.Request.Resource != "" {
+		request = "its request for " + string(short.Request.Resource)
+	}
 	switch {
+	case short.Invalid != "":
+		return fmt.Sprintf("ResourceSlice %s is invalid: its pool lacks the counter set %s, which a device consumes", short.Invalid, short.Undefined)
+	case short.Together && short.Overlap:
+		return "no node has devices for all of " + words.Short(short.Request.Claim) + " at once: they overlap on the same hardware"
 	case short.Together:
 		return "no node has devices that meet all the requests and constraints of " + words.Short(short.Request.Claim) + " at once"
 	case len(short.Request.Choices) > 1:
@@ -52,8 +61,35 @@ func wordShortage(wanted *scheduler.Devices, nodes []*scheduler.Node) string {
 		return fmt.Sprintf("no ResourceSlice lists a device of class %s, which %s needs", choice.Class, request)
 	case short.Selected == 0:
 		return fmt.Sprintf("no %s passes the selector of %s", words.Device(choice.Class, 1), request)
+	case isTainted(short):
+		return fmt.Sprintf("%s does not tolerate the device taint %s", request, wordTaint(short.Taint))
 	}
-	return fmt.Sprintf("no node is that large: %s needs %d %s, and the largest has %d", request, choice.Count, words.Device(choice.Class, choice.Count), short.Selected)
+	return fmt.Sprintf("no node is that large: %s needs %d %s, and the largest has %d", request, choice.Count, words.Device(choice.Class, choice.Count), short.Usable)
+}
+
+// isTainted reports whether a node would have enough devices but for their taints.
+func isTainted(short scheduler.Shortage) bool {
+	return short.Usable < short.Selected && short.Selected >= short.Request.Choices[0].Count
+}
+
+func wordTaint(taint scheduler.DeviceTaint) string {
+	text := taint.Key + ":" + string(taint.Effect)
+	if taint.Rule != "" {
+		text += ", from DeviceTaintRule " + taint.Rule
+	}
+	return text
+}
+
+// wordOffered says what the devices have where a selector looks.
+func wordOffered(offered map[string]sets.Set[string]) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(offered)) {
+		parts = append(parts, name+" "+events.Excerpt(phrase.Few(sets.List(offered[name]))))
+	}
+	if len(parts) == 0 {
+		return "kubectl get resourceslices -o yaml shows what the devices have"
+	}
+	return "the devices have " + strings.Join(parts, "; ")
 }
 
 // deviceDetail says why the nodes that pass the rest of a conflict lack the devices.
@@ -86,16 +122,31 @@ func (s *subject) deviceFix(at *impasse) string {
 		return ""
 	}
 	short := nearestShortage(wanted, nodes)
-	choice, claim := short.Request.Choices[0], words.Short(short.Request.Claim)
-	switch {
-	case short.Together:
-		return "Ask for fewer devices in " + claim + ", or loosen its constraints."
-	case short.OfClass == 0:
-		return fmt.Sprintf("Have an administrator check that the driver of class %s runs on nodes that the pod can use, or name another class in %s.", choice.Class, claim)
-	case short.Selected == 0:
-		return fmt.Sprintf("Correct the selector %s in %s; kubectl get resourceslices -o yaml shows what the devices have.", events.Excerpt(strings.Join(choice.Selectors, " && ")), claim)
+	choice, claim := short.Request.Choices[0], words.Short(short.Request.Source())
+	if short.Request.Resource != "" {
+		claim = s.source().name
 	}
-	return fmt.Sprintf("Ask for at most %d in %s, or have an administrator add a node with more.", short.Selected, claim)
+	fix := fmt.Sprintf("Ask for at most %d in %s, or have an administrator add a node with more.", short.Usable, claim)
+	switch {
+	case short.Invalid != "":
+		return "Have an administrator check the driver that publishes ResourceSlice " + short.Invalid + "."
+	case short.OfClass == 0 && short.Request.Resource != "":
+		return fmt.Sprintf("Have an administrator check that the driver of class %s runs on nodes that the pod can use.", choice.Class)
+	case short.Together:
+		fix = "Ask for fewer devices in " + claim + ", or loosen its constraints."
+	case short.OfClass == 0:
+		fix = fmt.Sprintf("Have an administrator check that the driver of class %s runs on nodes that the pod can use, or name another class in %s.", choice.Class, claim)
+	case short.Selected == 0:
+		fix = fmt.Sprintf("Correct the selector %s in %s; %s.", events.Excerpt(strings.Join(choice.Selectors, " && ")), claim, wordOffered(wanted.Offered(choice, nodes)))
+	case isTainted(short) && short.Taint.Rule != "":
+		return "Ask an administrator why those devices are tainted. Deleting DeviceTaintRule " + short.Taint.Rule + " frees them."
+	case isTainted(short):
+		return "Have an administrator mend the devices that their driver has tainted with " + short.Taint.Key + "."
+	}
+	if short.Request.Template.Name != "" {
+		fix += " A template cannot be changed in place: create it anew, and then the pod."
+	}
+	return fix
 }
 
 // heldDevices says who holds the devices that a node would need.
@@ -110,8 +161,11 @@ func heldDevices(wanted *scheduler.Devices, node *scheduler.Node) (fact string, 
 			holders = append(holders, holder)
 		}
 	}
-	devices := words.Device(short.Request.Choices[0].Class, short.Selected)
-	return fmt.Sprintf("has %d of %d %s free; in use by %s", short.Free, short.Selected, devices, phrase.Few(holders)), holders
+	devices := words.Device(short.Request.Choices[0].Class, short.Usable)
+	if short.Overlap && short.Together {
+		return fmt.Sprintf("has %d such %s, cut from hardware that is in use by %s", short.Usable, devices, phrase.Few(holders)), holders
+	}
+	return fmt.Sprintf("has %d of %d %s free; in use by %s", short.Free, short.Usable, devices, phrase.Few(holders)), holders
 }
 
 // faultDetail quotes the library, where it has said something.
@@ -119,7 +173,9 @@ func faultDetail(fault *scheduler.Unusable) string {
 	if fault.Problem != scheduler.BadSelector && fault.Problem != scheduler.AllocationError {
 		return ""
 	}
-	return "The allocator says: " + events.Excerpt(fault.Message) + "."
+	// The compiler goes on to draw the expression, which takes lines.
+	message, _, _ := strings.Cut(fault.Message, "\n")
+	return "The allocator says: " + events.Excerpt(message) + "."
 }
 
 // faultFix is the fix for a constraint that no node can pass, or empty if a change to the pod's own fields is.

@@ -129,7 +129,10 @@ func (s *subject) devicesOrigin(c *scheduler.Devices) origin {
 			return added(addition)
 		}
 	}
-	return origin{by: words.Short(c.Requests[0].Claim), plain: true}
+	if served := c.Requests[0].Resource; served != "" {
+		return s.requestOrigin(served)
+	}
+	return origin{by: words.Short(c.Requests[0].Source()), plain: true}
 }
 
 // termOrigin tells the terms of an exclusive topology from the author's.

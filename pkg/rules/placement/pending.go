@@ -66,7 +66,8 @@ func (s *subject) beforeScheduler() (decisions []rules.Decision, settled bool) {
 	case pod.DeletionTimestamp != nil:
 		return state("is being deleted"), true
 	case pod.Status.NominatedNodeName != "":
-		return s.nominated(), true
+		decisions = s.nominated()
+		return decisions, decisions != nil
 	case len(pod.Spec.SchedulingGates) == 0:
 		return nil, false
 	case s.Result.Queue != nil:

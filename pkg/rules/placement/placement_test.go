@@ -109,7 +109,7 @@ func TestStored(t *testing.T) {
 		"a failed mount":    {stored(pod("train", asks(1, "nodeName: h100-1")), warned("Pod", "FailedMount"), h100), one("block placement/not-started"), "h100-1|it went wrong", ""},
 		"a gate":            {stored(pod("p", asks(1, "schedulingGates: [{name: example.com/wait}]")), h100), one("block placement/gated spec.schedulingGates"), "example.com/wait", ""},
 		"another scheduler": {stored(pod("p", asks(1, "schedulerName: volcano")), h100), one("unknown placement/scheduler spec.schedulerName"), "volcano", ""},
-		"a nominated node":  {Case: stored(pod("p", asks(8))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
+		"a nominated node":  {Case: stored(pod("p", asks(8, "priority: 100"))+"\nstatus: {nominatedNodeName: h100-1}", h100, hog), first: "nominated for h100-1"},
 		"disagreement":      {stored(pod("p", asks(1))+unschedulable("max volume count"), h100), one("block placement/scheduler"), "disagrees|max volume count", ""},
 		"an allocated claim confines it": {
 			stored(pod("p", asks(8, "resourceClaims: [{name: c, resourceClaimName: c}]")), h100, a100, hog, `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c, namespace: ml},

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,11 +93,11 @@ func wordEviction(root *rules.Pass, eviction *scheduler.Eviction) rules.Decision
 	for _, workload := range order {
 		names = append(names, workload.String())
 		if len(decision.Because) < mostVictimsShown {
-			decision.Because = append(decision.Because, rules.Fact(workload, wordLoss(workload, byWorkload[workload])))
+			decision.Because = append(decision.Because, rules.Fact(workload, wordLoss(root, workload, byWorkload[workload])))
 		}
 	}
 	what := phrase.Count(len(victims), "pod")
-	if gpus := words.GPUs(scheduler.Sum(victims)); gpus != "" {
+	if gpus := heldBy(root, victims); gpus != "" {
 		what += " with " + gpus
 	}
 	decision.Headline = fmt.Sprintf("preempts %s to start: %s", what, phrase.Few(names))
@@ -111,7 +110,23 @@ func wordEviction(root *rules.Pass, eviction *scheduler.Eviction) rules.Decision
 
 const mostVictimsShown = 8
 
-func wordLoss(workload cluster.Ref, victims []*scheduler.Resident) string {
+// heldBy gives the GPUs and claimed devices of some pods, or "".
+func heldBy(pass *rules.Pass, pods []*scheduler.Resident) string {
+	claimed := int64(0)
+	for _, pod := range pods {
+		claimed += cluster.Optional(pass.Cluster, func() int64 { return pass.Scheduler().Claimed(pod) })
+	}
+	gpus := words.GPUs(scheduler.Sum(pods))
+	switch {
+	case claimed == 0:
+		return gpus
+	case gpus == "":
+		return phrase.Count(claimed, "claimed device")
+	}
+	return gpus + " and " + phrase.Count(claimed, "claimed device")
+}
+
+func wordLoss(pass *rules.Pass, workload cluster.Ref, victims []*scheduler.Resident) string {
 	nodes := sets.New[string]()
 	for _, victim := range victims {
 		nodes.Insert(victim.Node.Name)
@@ -121,7 +136,7 @@ func wordLoss(workload cluster.Ref, victims []*scheduler.Resident) string {
 		loss = "is evicted"
 	}
 	loss += " on " + phrase.Few(sets.List(nodes))
-	if gpus := words.GPUs(scheduler.Sum(victims)); gpus != "" {
+	if gpus := heldBy(pass, victims); gpus != "" {
 		loss += ", with " + gpus
 	}
 	return loss
@@ -130,7 +145,11 @@ func wordLoss(workload cluster.Ref, victims []*scheduler.Resident) string {
 // whyNoPreemption is a sentence for a pod with a priority above the usual that evicts nobody, and else empty.
 func (s *subject) whyNoPreemption(at *impasse) string {
 	priority, plan := scheduling.PodPriority(s.pod), s.Schedule.Plan
-	if priority <= 0 || at.Unusable() != nil || (plan != nil && plan.Eviction != nil) {
+	evicts := plan != nil && plan.Eviction != nil
+	if evicts && s.stored && s.Parent == nil && otherScheduler(s.pod) == "" {
+		return fmt.Sprintf("Its priority of %d lets it preempt %s, which the scheduler has not done yet.", priority, phrase.Few(podNames(plan.Eviction.Victims())))
+	}
+	if priority <= 0 || at.Unusable() != nil || evicts {
 		return ""
 	}
 	lower := func(node *scheduler.Node) bool {
@@ -151,17 +170,48 @@ func (s *subject) whyNoPreemption(at *impasse) string {
 	return fmt.Sprintf("Its priority of %d does not help: %s.", priority, why)
 }
 
-// nominated says for which pods a pod waits that has preempted them.
+// whyNoPreemption is for the pods of a workload that are left once its others have their nodes. It starts with a space, or is empty.
+func (w *whole) whyNoPreemption() string {
+	pod := w.Groups[w.Plan.Stop.Group].Pod
+	priority := scheduling.PodPriority(pod.Pod)
+	why := "evicting the pods of lower priority from one node would not make room"
+	switch {
+	case priority <= 0 || w.Plan.Eviction != nil || w.Plan.Waiting == nil:
+		return ""
+	case ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever:
+		why = "its class has preemptionPolicy: Never"
+	case scheduler.First[*scheduler.Devices](w.Plan.Stop.Conflict) != nil:
+		why = "the scheduler evicts nobody for devices that claims hold"
+	case !w.Scheduler().MayPreempt(pod):
+		why = "no pod has a lower one"
+	}
+	return fmt.Sprintf(" Its priority of %d does not help: %s.", priority, why)
+}
+
+// nominated says for which pods a pod waits that has preempted them. It is nil if another pod has taken the room.
 func (s *subject) nominated() []rules.Decision {
 	name := s.Pod().Status.NominatedNodeName
-	var leaving []*scheduler.Resident
-	if node := s.state.Node(name); node != nil && s.state.AllPods() {
-		leaving = slices.DeleteFunc(slices.Clone(node.Residents), func(r *scheduler.Resident) bool {
-			return !r.Terminating || r.Priority >= scheduling.PodPriority(s.pod)
-		})
+	headline := "is Pending: it is nominated for " + name
+	node, known := s.state.Node(name), s.state.AllPods()
+	unnamed := nomination(headline + ", and waits for the pods that it preempts to end")
+	if node == nil || !known {
+		return unnamed
 	}
-	victims := cmp.Or(phrase.Few(podNames(leaving)), "the pods that it preempts")
-	decisions := state(fmt.Sprintf("is Pending: it is nominated for %s, and waits for %s to end", name, victims))
+	lower := slices.DeleteFunc(slices.Clone(node.Residents), func(r *scheduler.Resident) bool { return r.Priority >= scheduling.PodPriority(s.pod) })
+	leaving := slices.DeleteFunc(slices.Clone(lower), func(r *scheduler.Resident) bool { return !r.Terminating })
+	switch {
+	case len(leaving) > 0:
+		return nomination(headline + ", and waits for " + phrase.Few(podNames(leaving)) + " to end")
+	case s.state.Check(s.Candidate()).Passes(node):
+		return nomination(headline + ", which now has room for it")
+	case len(lower) > 0:
+		return unnamed
+	}
+	return nil
+}
+
+func nomination(headline string) []rules.Decision {
+	decisions := state(headline)
 	decisions[0].Summary += " That is no promise: a pod of higher priority can still take the room."
 	return decisions
 }

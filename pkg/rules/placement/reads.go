@@ -64,6 +64,7 @@ var deviceReads = []rules.Read{
 	}},
 	{Kind: kinds.DeviceClaimTemplate, Fields: []string{"spec.spec.devices.requests", "spec.spec.devices.constraints"}},
 	{Kind: kinds.DeviceClass, Fields: []string{"spec.selectors", "spec.extendedResourceName"}},
+	{Kind: kinds.DeviceTaintRule, Fields: []string{"spec"}},
 	{Kind: kinds.DeviceSlice, Fields: []string{"spec"}},
 }
 

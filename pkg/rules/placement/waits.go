@@ -97,6 +97,9 @@ func roomFrom(rejection *scheduler.Rejection, node *scheduler.Node, goes func(*s
 		if need := needOf(failure.Constraint); need.Value > 0 {
 			enough = node.Free(need.Resource)+scheduler.Sum(gone).Of(need.Resource) >= need.Value
 		}
+		if wanted, ok := failure.Constraint.(*scheduler.Devices); ok {
+			enough = len(gone) > 0 && wanted.MetWithout(node, gone)
+		}
 		if !enough {
 			return nil
 		}
