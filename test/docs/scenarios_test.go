@@ -72,6 +72,7 @@ func TestGoldenText(t *testing.T) {
 		"node":     "explain node l4-2 --snapshot examples/fleet.yaml",
 		"triage":   "explain pods -A --snapshot examples/fleet.yaml",
 		"chain":    "explain pod train -n ml --snapshot examples/scenarios/19-mount-waits-for-fuse-pod.yaml",
+		"workload": "explain leaderworkerset/vllm -n ml --snapshot examples/scenarios/28-groups-without-room.yaml",
 		"grouped":  "explain pods -A --snapshot examples/scenarios/19-mount-waits-for-fuse-pod.yaml",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,6 +33,9 @@ func (p *page) capacity(capacity *rules.Capacity) {
 	if most > least {
 		count = fmt.Sprintf("%d to %d get a node", least, most)
 	}
+	if capacity.Holding != "" {
+		count += "; its pods hold " + capacity.Holding
+	}
 	p.blank()
 	p.line(2, span{p.plain, fmt.Sprintf("%d wanted  ", capacity.Wanted)}, span{p.accent, bar}, span{p.plain, "  " + count})
 }

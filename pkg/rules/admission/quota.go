@@ -120,7 +120,7 @@ func ownUseUnknown(pass *rules.Pass, own demand.Owned) bool {
 func exceeded(limit *apiserver.Limit, field, who, fix string) rules.Decision {
 	return rules.Decision{
 		Outcome: rules.Deny, Cause: rules.NoQuota, WaitingHelps: limit.Need.Cmp(limit.Hard) <= 0, RefusedBy: rules.ByQuota, Field: field, Fix: fix,
-		Gist:    fmt.Sprintf("%s lacks %s", limit.Quota, limit.Entry),
+		Gist:    fmt.Sprintf("%s is short of %s", limit.Quota, limit.Entry),
 		Summary: fmt.Sprintf("%s is exceeded: %s of its %s %s are in use, and %s needs %s.", limit.Quota, &limit.Used, &limit.Hard, limit.Entry, who, &limit.Need),
 	}
 }

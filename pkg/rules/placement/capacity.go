@@ -2,9 +2,11 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
@@ -65,6 +67,7 @@ func (w *whole) count() {
 	bound := int64(0)
 	if w.Operation == rules.Stored {
 		bound = demand.OwnPods(w.Pass).Bound()
+		w.capacity.Holding = words.GPUs(w.held())
 	}
 	least, most := min(w.Plan.Least+bound, w.Wanted), min(w.Plan.Most+bound+w.Unlike, w.Wanted)
 	w.capacity.Fit = &least
@@ -85,6 +88,19 @@ func (w *whole) count() {
 	case denied >= 0:
 		w.capacity.StoppedBy = "its pods are denied"
 	}
+}
+
+// held returns what a stored workload's pods hold on their nodes.
+func (w *whole) held() scheduler.Amounts {
+	var residents []*scheduler.Resident
+	pods := demand.OwnPods(w.Pass).Pods
+	for _, name := range slices.Sorted(maps.Keys(pods)) {
+		resident := w.Scheduler().Resident(fieldpath.String(pods[name].Object, "spec.nodeName"), w.Object.GetNamespace(), name)
+		if resident != nil {
+			residents = append(residents, resident)
+		}
+	}
+	return scheduler.Sum(residents)
 }
 
 // wordStop speaks of the nodes as they are once the other pods are on them.
@@ -141,7 +157,10 @@ func (w *whole) shortfall() []rules.Decision {
 	case stuck:
 		decision.Rule, decision.Outcome, decision.Headline = gangRule, rules.Block, "cannot start, with nodes for "+count+": "+next
 		decision.Summary = "It " + decision.Headline + ". " + w.wordIdle()
-		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes. A queue would hold all of them until there is room.", w.Author())
+		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes.", w.Author())
+		if w.byDefaultScheduler() {
+			decision.Fix += " A queue would hold all of them until there is room."
+		}
 		w.doubtToleration(&decision)
 	}
 	decision.Summary += w.whyNoPreemption()
@@ -155,6 +174,10 @@ func (w *whole) shortfall() []rules.Decision {
 	return []rules.Decision{decision}
 }
 
+func (w *whole) byDefaultScheduler() bool {
+	return otherScheduler(w.Groups[w.Plan.Stop.Group].Pod.Pod) == ""
+}
+
 func (w *whole) wordIdle() string {
 	gangs := w.Plan.Gangs
 	text := "Its pods work only together"
@@ -163,7 +186,7 @@ func (w *whole) wordIdle() string {
 	}
 	// A scheduler of gangs places none of them.
 	idle := words.GPUs(gangs.Idle)
-	if idle == "" || otherScheduler(w.Groups[w.Plan.Stop.Group].Pod.Pod) != "" {
+	if idle == "" || !w.byDefaultScheduler() {
 		return text + "."
 	}
 	return fmt.Sprintf("%s, so %s would hold %s idle.", text, phrase.Count(gangs.Stranded, "placed pod"), idle)

@@ -86,3 +86,10 @@ func TestInputsThatFitOnlyAlone(t *testing.T) {
 		t.Errorf("warned of %v, which fit together", names)
 	}
 }
+
+func TestAFixPromisesNoFitOfAnUnmodelledKind(t *testing.T) {
+	other := strings.NewReplacer("PyTorchJob", "TFJob", "pytorchReplicaSpecs", "tfReplicaSpecs").Replace(gang(1, asks(16)))
+	if fix := apply(other, h100).Run(t).Lead.Fix; !strings.Contains(fix, "as far as was checked") {
+		t.Errorf("the fix is %q", fix)
+	}
+}

@@ -35,6 +35,8 @@ type proposal struct {
 	// The rest is known once it has been tried. The changed object may have to wait for quota, or for other pods to end.
 	freed         []string
 	queued, waits bool
+	// doubted says that something about the changed object is unknown.
+	doubted bool
 	// obstacle is what still holds up some of the workload, and behind the worst such that nothing has named yet.
 	obstacle, behind *rules.Decision
 }
@@ -144,6 +146,7 @@ func (s *subject) try(p *proposal, mayWait bool) bool {
 	s.extendToSiblings(p)
 	tried := s.Try(p.object, old)
 	p.queued, p.obstacle, p.behind = queueHolds(tried), tried.Obstacle(), tried.Behind(s.Root().Result)
+	p.doubted = tried.Has(rules.Unknown)
 	// What holds the object back already is no fault of the change.
 	if p.queued && !queueHolds(s.Root().Result) && p.obstacle != nil && !p.obstacle.WaitingHelps {
 		return false

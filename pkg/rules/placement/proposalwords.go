@@ -55,7 +55,7 @@ func (s *subject) wordOutcome(chosen *proposal) string {
 	if cluster.RefOf(s.source().object).Kind == kinds.Pod {
 		fits = "it then fits"
 	}
-	if len(s.Result.Placement.UpperBound) > 0 {
+	if chosen.doubted || len(s.Result.Placement.UpperBound) > 0 || s.Knowledge() != rules.Exact {
 		fits += ", as far as was checked,"
 	}
 	return fits + " on " + where + "."
