@@ -47,7 +47,7 @@ func (v *View) Owners(object metav1.Object) []*unstructured.Unstructured {
 	return chain
 }
 
-// AnyKind, as a kind between, lets a search go through owners of every kind.
+// AnyKind is the kind between that lets a search go through owners of every kind.
 var AnyKind = schema.GroupKind{Kind: "*"}
 
 // Owned returns the objects of a kind that descend from owner, through owners of the kinds between.
