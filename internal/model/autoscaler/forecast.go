@@ -13,7 +13,7 @@ import (
 type Need struct {
 	Waiting []scheduler.Waiting
 	// Ahead returns other pending pods, which are first to the nodes on their way. It may be nil.
-	Ahead func() []*scheduler.Pod
+	Ahead func() []scheduler.Waiting
 	// Asked reports whether the autoscaler has told the pods that it grows a group. It may be nil.
 	Asked func(Group) bool
 }
@@ -43,14 +43,14 @@ type Option struct {
 	UnsureOfDevices bool
 	// Upcoming is the number of its nodes on their way, and Awaited that of the pods which get one of those.
 	Upcoming, Awaited int64
-	// Nodes is how many nodes it adds if the expander picks it alone, and Pods how many pods they take.
+	// Nodes is how many nodes it adds if the expander picks it, and Pods how many pods they take.
 	Nodes, Pods int64
-	// Cut is AtMax or OverLimit if that keeps it from adding more. Limit is the tightest of the cluster.
+	// Cut is AtMax, OverLimit or TooMany if that keeps it from adding more. Limit is the tightest of the cluster.
 	Cut   Obstacle
 	Limit Limit
 
-	// chosen is the number of nodes that it adds beside the other groups.
-	chosen int64
+	// chosen is what it adds beside the other groups.
+	chosen packing
 }
 
 // Weighed reports whether the expander has the group to choose from.
@@ -179,9 +179,9 @@ func (r *round) await() {
 		return
 	}
 	if r.need.Ahead != nil {
-		for _, pod := range r.need.Ahead() {
-			if scheduling.PodPriority(pod.Pod) >= r.Cutoff() {
-				r.state.Fill(pod, all, 1)
+		for _, each := range r.need.Ahead() {
+			if scheduling.PodPriority(each.Pod.Pod) >= r.Cutoff() {
+				r.state.Fill(each.Pod, all, each.Count)
 			}
 		}
 	}
@@ -223,10 +223,13 @@ func (r *round) grow() {
 	for before := int64(-1); r.Added > before; {
 		before = r.Added
 		for _, option := range open {
-			nodes := r.pack(option, true).nodes
-			option.chosen += nodes
-			option.Nodes = max(option.Nodes, option.chosen)
-			r.Added += nodes
+			packed, chosen := r.pack(option, true), &option.chosen
+			chosen.nodes, chosen.pods = chosen.nodes+packed.nodes, chosen.pods+packed.pods
+			option.Nodes, option.Pods = max(option.Nodes, chosen.nodes), max(option.Pods, chosen.pods)
+			r.Added += packed.nodes
+			if packed.cut != Open {
+				option.Cut, option.Limit = packed.cut, packed.limit
+			}
 		}
 	}
 }

@@ -52,7 +52,7 @@ type situation struct {
 	spec string
 }
 
-func (s situation) forecast(t *testing.T) *autoscaler.Forecast {
+func (s situation) forecast(t testing.TB) *autoscaler.Forecast {
 	t.Helper()
 	snapshot, err := source.ReadSnapshot("cluster.yaml", strings.NewReader(strings.Join(append(s.objects, control), "\n---\n")))
 	if err != nil {
@@ -87,6 +87,7 @@ func TestOneGroup(t *testing.T) {
 	const (
 		shun   = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: %s, labelSelector: {matchLabels: {app: a}}}]}}"
 		near   = "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: a}}}]}}"
+		spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: a}}}]"
 		old    = "image: 'r/cluster-autoscaler:v1.33.0'"
 		paused = ", " + autoscaler.PausedKey + ": 'false'"
 	)
@@ -103,6 +104,8 @@ func TestOneGroup(t *testing.T) {
 		"the maximum cuts the step": {situation{objects: list(atZero), pods: 1 << 30}, adds(4)},
 		"pods that shun a host":     {situation{objects: list(atZero), pods: 3, spec: fmt.Sprintf(shun, "kubernetes.io/hostname")}, adds(3)},
 		"pods that shun a zone":     {situation{objects: list(running, member("zone: a", "")), pods: 3, spec: fmt.Sprintf(shun, "zone")}, adds(1)},
+		"pods that spread by host":  {situation{objects: list(running, member("kubernetes.io/hostname: g-1", "")), pods: 3, spec: fmt.Sprintf(spread, "kubernetes.io/hostname")}, adds(3)},
+		"a spread with one zone":    {situation{objects: list(running, member("zone: a", "")), pods: 3, spec: fmt.Sprintf(spread, "zone")}, adds(2)},
 		"pods that share a host":    {situation{objects: list(atZero), pods: 6, spec: near}, adds(1)},
 
 		"cores go by capacity": {situation{objects: list(atZero), pods: 8, container: "args: ['--cores-total=0:99']"}, adds(2)},
@@ -155,5 +158,15 @@ func TestGroupsTakeTurns(t *testing.T) {
 				t.Errorf("%d pods on %d nodes, want %d on %d", got.Served[0], got.Added, tc.served, tc.added)
 			}
 		})
+	}
+}
+
+func BenchmarkThousandsOfNewNodes(b *testing.B) {
+	s := situation{
+		objects: []string{strings.Replace(group("g", 0, described), "'4'", "'5000'", 1)}, pods: 3000,
+		spec: "topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: a}}}]",
+	}
+	for b.Loop() {
+		s.forecast(b)
 	}
 }

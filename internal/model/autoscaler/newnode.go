@@ -65,24 +65,3 @@ func (s *Scaler) isForced(g *NodeGroup, pod *scheduler.Pod, daemonSet cluster.Re
 	copied := slices.ContainsFunc(g.CopyOf.Residents, func(r *scheduler.Resident) bool { return staysWithNode(r) && r.Owner != nil && *r.Owner == daemonSet })
 	return !copied && (s.switchedOn(forceDaemonsFlag) || pod.Spec.PriorityClassName == "system-node-critical")
 }
-
-// Unschedulable returns the pods of all namespaces that wait for the autoscaler, the oldest first.
-func Unschedulable(view *cluster.View) (pods []*scheduler.Pod) {
-	view.EachPod(func(pod *corev1.Pod) {
-		if Counts(pod) {
-			pods = append(pods, &scheduler.Pod{Pod: pod.DeepCopy(), Stored: true})
-		}
-	})
-	slices.SortStableFunc(pods, func(a, b *scheduler.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return pods
-}
-
-// Counts reports whether the scheduler has left a stored pod to the autoscaler.
-func Counts(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || pod.DeletionTimestamp != nil || scheduler.Over(pod) {
-		return false
-	}
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
-}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// mostNodes is the size of the largest cluster that Kubernetes supports. No group is taken to add more.
-	mostNodes = 5000
+	// MostNodes is the size of the largest cluster that Kubernetes supports. No more new nodes are tried.
+	MostNodes = 5000
 	// mostTried is the number of different pods that are held against each template node.
 	mostTried = 64
 )
@@ -29,33 +29,26 @@ func (r *round) pack(option *Option, serves bool) (p packing) {
 	room, limit := r.room(option.Node)
 	p.limit = limit
 	cut := OverLimit
-	if own := min(option.Bounds.Max-option.Replicas, mostNodes) - option.chosen; own <= room {
+	if own := option.Bounds.Max - option.Replicas - option.chosen.nodes; own <= room {
 		room, cut = own, AtMax
+	}
+	if untried := MostNodes - r.Added; untried < room {
+		room, cut = untried, TooMany
 	}
 	var added []*scheduler.Node
 	for _, i := range r.largestFirst(option.Node) {
 		pod := r.need.Waiting[i].Pod
 		placed := r.state.Fill(pod, added, r.left[i])
-		for placed < r.left[i] && r.takes(option.NodeGroup, pod) {
-			if int64(len(added)) >= room {
-				p.cut = cut
-				break
-			}
-			added = append(added, r.addNode(option.NodeGroup))
-			placed += r.state.Fill(pod, added[len(added)-1:], r.left[i]-placed)
+		more := r.state.Expand(pod, r.left[i]-placed, room-int64(len(added)), func() *scheduler.Node { return r.addNode(option.NodeGroup) })
+		added, placed = append(added, more.Nodes...), placed+more.Placed
+		if more.Cut {
+			p.cut = cut
 		}
 		r.credit(i, placed, serves)
 		p.pods += placed
 	}
 	p.nodes = int64(len(added))
 	return p
-}
-
-// takes reports whether one more node of a group would take a pod.
-func (r *round) takes(g *NodeGroup, pod *scheduler.Pod) bool {
-	defer r.state.Mark()()
-	node := r.addNode(g)
-	return r.state.Check(pod).Passes(node)
 }
 
 // largestFirst orders the waiting pods by their share of a node's CPU and memory.

@@ -88,6 +88,8 @@ const (
 	OverLimit
 	// BelowMin: the size that the pods call for is refused.
 	BelowMin
+	// TooMany: the pods call for more than MostNodes.
+	TooMany
 )
 
 // NewScaler looks at the groups that are in an autoscaler's reach.
@@ -159,9 +161,9 @@ func (s *Scaler) upcoming(g *NodeGroup, asked bool) int64 {
 	case !awaits || g.Hidden != Open || g.Node == nil || s.Spoiler != nil:
 		return 0
 	case !g.Members.Complete:
-		return min(g.Members.Booting, mostNodes)
+		return min(g.Members.Booting, MostNodes)
 	}
-	return min(max(g.Replicas-int64(len(g.Members.Nodes)), 0)+g.Members.Starting, mostNodes)
+	return min(max(g.Replicas-int64(len(g.Members.Nodes)), 0)+g.Members.Starting, MostNodes)
 }
 
 // closes returns what keeps a group from growing for any pod, but for the cluster's limits.

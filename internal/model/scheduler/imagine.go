@@ -13,15 +13,77 @@ func (s *State) Fill(pod *Pod, nodes []*Node, count int64) (placed int64) {
 		return 0
 	}
 	check := s.Check(pod)
-	// The check is not used again, so it stops following: a caller may fill thousands of nodes one by one.
-	defer func(before int) { s.followers = s.followers[:before] }(len(s.followers))
-	s.followers, check.following = append(s.followers, check.followers...), true
+	defer check.followBriefly()()
 	for before := int64(-1); placed > before && placed < count; {
 		before = placed
 		placed += newSupply(nodes, check, false).fill(check, count-placed)
 	}
 	return placed
 }
+
+// followBriefly is Follow for a check that is not used after stop. Thousands of such may come and go under one Mark.
+func (c *Check) followBriefly() (stop func()) {
+	s, before := c.state, len(c.state.followers)
+	s.followers, c.following = append(s.followers, c.followers...), true
+	return func() { s.followers = s.followers[:before] }
+}
+
+// Expansion is the nodes that were added for copies of a pod.
+type Expansion struct {
+	Nodes  []*Node
+	Placed int64
+	// Cut says that one more node would have taken a pod that is left.
+	Cut bool
+}
+
+// Expand adds alike nodes one by one and fills each, until count copies of a pod are placed, a node takes none, or most are added.
+func (s *State) Expand(pod *Pod, count, most int64, add func() *Node) (e Expansion) {
+	var check *Check
+	for e.Placed < count {
+		revert := s.Mark()
+		node := add()
+		if check == nil {
+			check = s.Check(pod)
+			defer check.followBriefly()()
+		} else {
+			check.admit(node)
+		}
+		takes := check.Passes(node)
+		if !takes || int64(len(e.Nodes)) >= most {
+			revert()
+			e.Cut = takes
+			break
+		}
+		// The node stays, and its undo is left to the Mark outside.
+		s.marks--
+		e.Nodes = append(e.Nodes, node)
+		e.Placed += newSupply([]*Node{node}, check, false).fill(check, count-e.Placed)
+	}
+	return e
+}
+
+// admit tells a check of a node that was added after it was made. The node has no taint that the others lack.
+func (c *Check) admit(node *Node) {
+	for _, constraint := range c.Constraints {
+		if spread, ok := constraint.(*Spread); ok {
+			spread.admit(node)
+		}
+	}
+	for _, each := range c.followers {
+		counter, _ := each.(*watch)
+		if counter == nil {
+			continue
+		}
+		if _, ofSpread := counter.to.(*Spread); ofSpread {
+			for _, resident := range node.Residents {
+				counter.follow(resident, true)
+			}
+		}
+	}
+}
+
+// Alike reports whether two pods have the same constraints.
+func (s *State) Alike(a, b *Pod) bool { return s.signature(a) == s.signature(b) }
 
 // Selects reports whether a DaemonSet makes its pod for a node: the node passes its labels and taints.
 func (s *State) Selects(pod *Pod, node *Node) bool {

@@ -24,7 +24,8 @@ type Spread struct {
 	domainsWith map[int]int
 	lowest      int
 	// eligible is by the position of the node.
-	eligible []bool
+	eligible   []bool
+	isEligible func(*Node) bool
 	// itself is 1 if the pod counts.
 	itself int
 }
@@ -71,6 +72,16 @@ func (c *Spread) follow(resident *Resident, present bool) {
 	}
 }
 
+// admit takes in the next node of the state, without its pods.
+func (c *Spread) admit(node *Node) {
+	eligible, domain := c.isEligible(node), node.Labels[c.TopologyKey]
+	c.eligible = append(c.eligible, eligible)
+	if _, known := c.counts[domain]; eligible && !known {
+		c.counts[domain], c.lowest = 0, 0
+		c.domainsWith[0]++
+	}
+}
+
 func hardSpreads(pod *corev1.Pod) []corev1.TopologySpreadConstraint {
 	return slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), isSoft)
 }
@@ -88,14 +99,11 @@ func filterSpread(c *Check) {
 		spread := &Spread{
 			at: at(fieldpath.Index("spec.topologySpreadConstraints", i)), PodTerm: term,
 			MaxSkew: int(written.MaxSkew), MinDomains: int(ptr.Deref(written.MinDomains, 0)),
-			counts: map[string]int{}, eligible: c.eligibleNodes(written),
+			counts: map[string]int{}, domainsWith: map[int]int{}, isEligible: c.eligibility(written),
 		}
 		for _, node := range c.state.Nodes {
-			if spread.eligible[node.position] {
-				spread.counts[node.Labels[term.TopologyKey]] = 0
-			}
+			spread.admit(node)
 		}
-		spread.domainsWith = map[int]int{0: len(spread.counts)}
 		if c.selectsItself(term) {
 			spread.itself = 1
 		}
@@ -107,16 +115,14 @@ func filterSpread(c *Check) {
 	}
 }
 
-func (c *Check) eligibleNodes(spread corev1.TopologySpreadConstraint) []bool {
+func (c *Check) eligibility(spread corev1.TopologySpreadConstraint) func(*Node) bool {
 	affinity, all := nodeaffinity.GetRequiredNodeAffinity(c.Pod.Pod), hardSpreads(c.Pod.Pod)
 	byAffinity := ptr.Deref(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
 	byTaints := ptr.Deref(spread.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
-	eligible := make([]bool, len(c.state.Nodes))
-	for i, node := range c.state.Nodes {
+	return func(node *Node) bool {
 		selected, _ := affinity.Match(node.Node)
 		unkeyed := slices.ContainsFunc(all, func(s corev1.TopologySpreadConstraint) bool { return !labels.Set(node.Labels).Has(s.TopologyKey) })
 		tainted := byTaints && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return c.repels(&t) })
-		eligible[i] = (selected || !byAffinity) && !unkeyed && !tainted
+		return (selected || !byAffinity) && !unkeyed && !tainted
 	}
-	return eligible
 }

@@ -21,7 +21,7 @@ import (
 
 var cloudRule = rules.Rule{
 	ID: "autoscaler/cloud", Stage: rules.Scale, Reads: scaling.Reads,
-	Run: onLackingPods(func(pass *rules.Pass) bool { return tracesOf(pass).any() }, askCloud),
+	Run: onLackingPods(func(pass *rules.Pass) bool { return pass.Schedule.Plan != nil && tracesOf(pass).any() }, askCloud),
 	Doc: "A cluster autoscaler is at work whose node groups are not in view. The rule passes on its events on the pod, and its ConfigMap cluster-autoscaler-status.\n\n" +
 		"Where it has not spoken, the lack of a node is unknown if a new one could end it. It stays a block for a missing claim or class, " +
 		"a pod that is tied to certain nodes, a slip of a name that some nodes have, and the autoscaler's own no.",
@@ -68,15 +68,16 @@ func isMarked(node *scheduler.Node) bool {
 }
 
 func askCloud(pods *scaling.Pods) *scaling.Answer {
-	if pods.Judged() {
+	event := pods.Event(events.NotKarpenter, events.OfAutoscaler...)
+	if pods.Judged() || (event.Reason == "" && (pods.NoNodes || pods.Finding == nil)) {
 		return nil
 	}
-	t, event := tracesOf(pods.Pass), pods.Event(events.NotKarpenter, events.OfAutoscaler...)
+	t := tracesOf(pods.Pass)
 	var answer *scaling.Answer
 	switch {
 	case event.Reason != "":
 		answer = t.fromEvent(pods, event)
-	case pods.NoNodes || pods.Finding == nil || !t.any() || misspelt(pods) != "" || hopeless(pods):
+	case !t.any() || misspelt(pods) != "" || hopeless(pods):
 		return nil
 	case !t.atWork():
 		pods.Assume("Whether a node will be added was not checked: Cluster API makes the nodes, and none of its autoscaled groups is in view. " + whereGroupsAre(pods))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/phrase"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/autoscaler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
@@ -121,6 +122,9 @@ func (q *question) promise(all []standing) string {
 		return "a node of " + phrase.Few(awaited) + " joins, which the autoscaler has asked for"
 	case len(growing) > 1:
 		return "the autoscaler adds " + phrase.Plural(q.forecast.Added, "a node", "nodes") + ": its expander picks among " + phrase.Few(growing)
+	case q.Stored() && q.Kind == kinds.Pod:
+		// Its siblings may call for more.
+		return fmt.Sprintf("the autoscaler adds a node: %s can grow from %d to at most %d", first.GetName(), first.Replicas, first.Bounds.Max)
 	}
 	added := q.forecast.Added
 	return fmt.Sprintf("the autoscaler adds %s: %s grows from %d to %d", phrase.Plural(added, "a node", phrase.Count(added, "node")), first.GetName(), first.Replicas, first.Replicas+added)
@@ -132,6 +136,8 @@ func (q *question) shortfall(best standing) (cause, fix string) {
 	switch {
 	case best.Cut == autoscaler.AtMax || best.Obstacle == autoscaler.AtMax:
 		return fmt.Sprintf("%s stops at its maximum of %d", best.GetName(), best.Bounds.Max), "Raise the annotation " + autoscaler.MaxKey + " on " + nodegroup.Home(best.Group) + fewer
+	case best.Cut == autoscaler.TooMany:
+		return fmt.Sprintf("more would pass the %d nodes that Kubernetes supports", autoscaler.MostNodes), "Run fewer pods."
 	case best.Cut == autoscaler.OverLimit:
 		return fmt.Sprintf("%s stops at the autoscaler's %s of %.0f", best.GetName(), best.Limit.Flag, best.Limit.Most), "Have an administrator raise that flag" + fewer
 	}

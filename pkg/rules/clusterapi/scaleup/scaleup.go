@@ -32,26 +32,31 @@ func System() rules.System {
 }
 
 func scaleUp(root *rules.Pass) []rules.Decision {
-	if !scaling.MayLack(root) || !hasGroups(root) {
+	if !scaling.MayLack(root) || !hasSizedGroups(root) {
 		return nil
 	}
-	pods := scaling.Lacking(root)
-	if pods == nil {
-		return nil
+	if pods := scaling.Lacking(root); pods != nil {
+		return pods.Decide(ask)
 	}
-	return pods.Decide(ask)
+	// Those that lack a node preempt, or do not count for an autoscaler.
+	if plan := root.Schedule.Plan; plan != nil && plan.Waiting != nil {
+		root.Result.ScaleUp = &rules.ScaleUp{State: rules.NoGrowth}
+	}
+	return nil
 }
 
-// hasGroups is false too where they cannot be listed. The rule for groups out of view speaks then.
-func hasGroups(pass *rules.Pass) bool {
+// hasSizedGroups is false too where they cannot be listed. The rule for groups out of view speaks then.
+func hasSizedGroups(pass *rules.Pass) bool {
 	type key struct{}
 	return cluster.Optional(pass.Cluster, func() bool {
 		return rules.Memo(pass, key{}, func() bool {
 			groups, _ := autoscaler.Groups(pass.Management)
-			return len(groups) > 0
+			return slices.ContainsFunc(groups, isSized)
 		})
 	})
 }
+
+func isSized(g autoscaler.Group) bool { return len(autoscaler.SizeKeys(g.Annotations)) > 0 }
 
 // scaler is the autoscaler of the cluster in view.
 type scaler struct {
@@ -79,7 +84,7 @@ func findScaler(pass *rules.Pass) *scaler {
 	case s.program != nil:
 		settings = s.program.Settings
 		pass.Cluster.Holds(s.program.Ref, scaling.FlagsField)
-	case !slices.ContainsFunc(served, func(g autoscaler.Group) bool { return len(autoscaler.SizeKeys(g.Annotations)) > 0 }):
+	case !slices.ContainsFunc(served, isSized):
 		return nil
 	default:
 		groups = served
@@ -156,17 +161,11 @@ func (q *question) asked(g autoscaler.Group) bool {
 }
 
 // ahead returns the pending pods of others that are older than these.
-func (q *question) ahead() (ahead []*scheduler.Pod) {
+func (q *question) ahead() []scheduler.Waiting {
 	type key struct{}
-	own := demand.OwnPods(q.Pass).Pods
-	for _, pod := range rules.Memo(q, key{}, func() []*scheduler.Pod { return autoscaler.Unschedulable(q.Cluster) }) {
-		isOwn := pod.Namespace == q.Object.GetNamespace() && (own[pod.Name] != nil || (q.Kind == kinds.Pod && pod.Name == q.Object.GetName()))
-		switch {
-		case !isOwn:
-			ahead = append(ahead, pod)
-		case q.Stored():
-			return ahead
-		}
+	own, subject := demand.OwnPods(q.Pass).Pods, cluster.RefOf(q.Object)
+	isOwn := func(namespace, name string) bool {
+		return namespace == subject.Namespace && (own[name] != nil || (q.Kind == kinds.Pod && name == subject.Name))
 	}
-	return ahead
+	return rules.Memo(q, key{}, q.scaler.Backlog).Others(isOwn, q.Stored())
 }

@@ -193,7 +193,7 @@ func TestStoredPods(t *testing.T) {
 		want    expectation
 	}{
 		"its node is on the way":   {join(onItsWay, pending("later", "04:55")), awaited},
-		"an older pod takes it":    {join(onItsWay, pending("older", "04:40")), comes("grows from 1 to 2")},
+		"an older pod takes it":    {join(onItsWay, pending("older", "04:40")), comes("can grow from 1")},
 		"only the event tells":     {join(booting(gpus, "04:58", ""), event("TriggeredScaleUp", "pod triggered scale-up: [{MachineDeployment/fleet/h100 0->1 (max: 4)}]")), awaited},
 		"the autoscaler disagrees": {join(fitting, event("NotTriggerScaleUp", "no: 1 not ready for scale-up")), expectation{rules.Unknown, "1 not ready for scale-up", rules.MayGrow}},
 	} {
@@ -208,12 +208,24 @@ func TestTheReportNamesTheGroupsThatCanGrow(t *testing.T) {
 	}
 }
 
+func TestPodsThatDoNotCount(t *testing.T) {
+	victim := strings.Replace(pod("nodeName: cpu-1, priority: -1"), "train", "victim", 1)
+	for name, c := range map[string]ruletest.Case{
+		"a claim is missing": {Input: pod("volumes: [{name: v, persistentVolumeClaim: {claimName: gone}}]"), Cluster: join(node, fitting)},
+		"it preempts":        {Input: pod(""), Cluster: join(free, victim, fitting)},
+		"it is gated":        {Input: pod("schedulingGates: [{name: wait}]"), Cluster: join(node, fitting)},
+	} {
+		if got := c.Run(t).ScaleUp; got == nil || got.State != rules.NoGrowth {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
 func TestSilence(t *testing.T) {
 	for name, c := range map[string]ruletest.Case{
 		"the pod fits":            {Input: pod(""), Cluster: join(free, fitting)},
 		"no group is autoscaled":  {Input: pod(""), Cluster: join(node, group("h100", "", 2))},
 		"another cluster's group": {Input: pod(""), Cluster: join(node, strings.Replace(fitting, "prod", "lab", 1))},
-		"a claim is missing":      {Input: pod("volumes: [{name: v, persistentVolumeClaim: {claimName: gone}}]"), Cluster: join(node, fitting)},
 		"a stored pod is gated":   {Cluster: join(pod("schedulingGates: [{name: wait}]"), node, fitting)},
 	} {
 		t.Run(name, func(t *testing.T) {

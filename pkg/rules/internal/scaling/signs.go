@@ -19,10 +19,7 @@ const containersField = "spec.template.spec.containers"
 const FlagsField = containersField + "[*].args[" + autoscaler.CoresFlag + "]"
 
 // ProgramRead declares the read of how the cluster autoscaler is run.
-var ProgramRead = rules.Read{
-	Kind: kinds.Deployment, Everywhere: true, Extract: settingsAlone, Extracted: []string{FlagsField},
-	Fields: []string{containersField + "[*].env[name=" + autoscaler.GroupVariable + "]", containersField + "[*].env[name=" + autoscaler.ArchVariable + "]"},
-}
+var ProgramRead = rules.Read{Kind: kinds.Deployment, Everywhere: true, Extract: settingsAlone, Extracted: []string{FlagsField}}
 
 // Reads declares all that this package and the model's Status read.
 var Reads = []rules.Read{
@@ -34,7 +31,7 @@ var Reads = []rules.Read{
 	}},
 }
 
-// settingsAlone keeps the modelled flags, and no other argument, in a snapshot.
+// settingsAlone keeps the modelled flags and variables, and no others, in a snapshot.
 func settingsAlone(deployment map[string]any) map[string]any {
 	kept := map[string]any{}
 	for i, container := range fieldpath.List(deployment, containersField) {
@@ -50,6 +47,12 @@ func settingsAlone(deployment map[string]any) map[string]any {
 		kept[at+".image"], kept["spec.replicas"] = fieldpath.Get(container, "image"), fieldpath.Get(deployment, "spec.replicas")
 		if arguments != nil {
 			kept[at+".args"] = arguments
+		}
+		for j, variable := range fieldpath.List(container, "env") {
+			if name := fieldpath.String(variable, "name"); name == autoscaler.GroupVariable || name == autoscaler.ArchVariable {
+				entry := fieldpath.Index(at+".env", j)
+				kept[entry+".name"], kept[entry+".value"] = name, fieldpath.Get(variable, "value")
+			}
 		}
 	}
 	return kept
