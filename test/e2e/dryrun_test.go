@@ -76,6 +76,7 @@ func TestServerDryRun(t *testing.T) {
 	defer webhook.Close()
 	authority := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw}))
 	c.load(fmt.Sprintf(tenancyConfiguration, webhook.URL, authority))
+	c.run(0, "", "create configmap config")
 	c.eventually("the webhook is called", func() bool {
 		return strings.Contains(c.try("", "run", "probe", "--image=i", "--labels=tenant=banned", "--dry-run=server").stderr, "no GPUs")
 	})

@@ -44,7 +44,7 @@ func explainsPod(t *testing.T, c *controlPlane) {
 	expect(t, answer.firstLine(), "Pod ml/train-0 is Pending", "4 free GPUs", "cache of dataset imagenet")
 	expect(t, answer.stdout, "Fluid v1.0.8 webhook", "Deployment train", "a100-1", "h100-1")
 	expect(t, c.run(0, "", "gpupolicy explain deploy/train -n ml").firstLine(), "Deployment ml/train", "cache of dataset imagenet")
-	expect(t, c.run(0, "", "gpupolicy explain pods -A").stdout, "ml/train-0", "cache of dataset imagenet")
+	expect(t, c.run(0, "", "gpupolicy explain pods -A").stdout, "ml/train (train-0)", "cache of dataset imagenet")
 	report := decode(t, c.run(0, "", explainTrain+" -o json").stdout)
 	for path, want := range map[string]string{"components[fluid].release": "v1.0.8", "components[fluid].origin": "detected", "components[kueue].release": "none"} {
 		if got := fieldpath.String(report, path); got != want {

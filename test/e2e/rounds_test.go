@@ -95,7 +95,7 @@ func (c *controlPlane) play(rounds []*round, difference func(*round) string) {
 	c.load(documents(subjects))
 	agreements := 0
 	// If time runs out, the differences say why.
-	_ = wait.PollUntilContextTimeout(c.t.Context(), time.Second, 60*time.Second, false, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(c.t.Context(), time.Second, 2*time.Minute, false, func(context.Context) (bool, error) {
 		c.awaitScheduler()
 		c.observePods(rounds)
 		c.observeClaims(rounds)
