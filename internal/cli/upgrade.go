@@ -54,8 +54,8 @@ func (j *job) upgradeSubjects(args []string, selection selectionFlags) ([]*unstr
 		return j.fetch(all, selection), err
 	}
 	for _, kind := range modelledKinds() {
-		// Webhooks act on a pod once, so an upgrade shows in the pods that workloads make next.
-		if kind != kinds.Pod {
+		// Webhooks act on a pod once, so an upgrade shows in the pods that workloads make next. No release changes a node.
+		if kind != kinds.Pod && kind != kinds.Node {
 			all = append(all, wanted{kind: kind})
 		}
 	}
