@@ -41,7 +41,7 @@ func rowOf(kind workloads.Kind) string {
 	if kind.Recorded {
 		evidence = "recorded answers"
 	}
-	return fmt.Sprintf("| %s | `%s` | %s | %s | %s |\n", kind.Kind, kind.Group, cmp.Or(phrase.Or(children), "pods"), strings.Join(slices.Compact(sources), ", "), evidence)
+	return fmt.Sprintf("| %s | `%s` | %s | %s | %s |\n", kind.Kind, cmp.Or(kind.Group, "core"), cmp.Or(phrase.Or(children), "pods"), strings.Join(slices.Compact(sources), ", "), evidence)
 }
 
 func TestALeaderWorkerSetWithTwoCausesFitsAScreen(t *testing.T) {

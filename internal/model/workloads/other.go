@@ -22,9 +22,6 @@ var Other = &Kind{Unmodelled: true, Between: []schema.GroupKind{cluster.AnyKind}
 // MayRunPods is false for the kinds outside the tables that are known to run none: nearly all of
 // Kubernetes' own, runtimes and presets, and those that set limits on GPUs.
 func MayRunPods(kind schema.GroupKind) bool {
-	if kind == kinds.ReplicationController {
-		return true
-	}
 	for _, described := range Table {
 		if slices.ContainsFunc(described.Sources, func(source Source) bool { return source.Kind == kind }) {
 			return false

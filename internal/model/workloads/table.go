@@ -28,6 +28,8 @@ var Table = []Kind{{
 	GroupKind: kinds.ReplicaSet, Versions: v1, Templates: oneTemplate, Fields: replicated, PodSets: replicaSetPods,
 	RollsOut: true, QueuedByReplica: true, Recorded: true,
 }, {
+	GroupKind: kinds.ReplicationController, Versions: v1, Templates: oneTemplate, Fields: replicated, PodSets: replicaSetPods, RollsOut: true,
+}, {
 	GroupKind: kinds.StatefulSet, Versions: v1, Templates: oneTemplate, PodSets: statefulSetPods, StatefulSetName: Name,
 	Fields:   slices.Concat(replicated, claimFields("spec.volumeClaimTemplates"), []string{"spec.ordinals", "spec.podManagementPolicy"}),
 	RollsOut: true, Recorded: true,

@@ -34,7 +34,6 @@ var validation = rules.Rule{
 		{Kind: kinds.Pod, Fields: []string{"spec.affinity"}},
 		{Kind: kinds.Job, Fields: []string{"spec.template.spec.containers[*].image", "spec.template.spec.restartPolicy", "status.startTime", "status.active"}},
 		{Kind: kinds.StatefulSet, Fields: []string{"spec.serviceName"}},
-		{Kind: kinds.ReplicationController},
 	},
 	Doc: "The API server's own validation refuses a built-in workload, as when its selector misses its template. " +
 		"It runs with the defaults and feature gates of the cluster's release. What a snapshot has trimmed is never validated.",

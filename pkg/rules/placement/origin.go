@@ -257,7 +257,7 @@ func (s *subject) alternativesOrigin(c *scheduler.Terms) origin {
 func (s *subject) strangerToTemplate() string {
 	// Only these keep the template that their pods were made from.
 	owner, _ := cluster.OwnerOf(s.Object)
-	if !s.stored || owner.Kind == kinds.ReplicaSet || owner.Kind == kinds.Job || s.Revision() == rules.CurrentRevision {
+	if !s.stored || owner.Kind == kinds.ReplicaSet || owner.Kind == kinds.ReplicationController || owner.Kind == kinds.Job || s.Revision() == rules.CurrentRevision {
 		return someWebhook
 	}
 	return "an earlier template or " + someWebhook
