@@ -14,7 +14,7 @@ const (
 	// smallRun is the memory that a run may fill before any is collected.
 	smallRun = 104 << 20
 	// leastRoom is the garbage that may always gather between two collections.
-	leastRoom = 32 << 20
+	leastRoom = 24 << 20
 )
 
 func init() {
@@ -23,26 +23,24 @@ func init() {
 	}
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(smallRun)
-	afterNextCollection()
+	afterNextCollection(true)
 }
 
-func afterNextCollection() {
+func afterNextCollection(limited bool) {
 	// Nothing refers to the new value.
-	runtime.AddCleanup(new(*byte), func(struct{}) {
-		adjust()
-		afterNextCollection()
-	}, struct{}{})
+	runtime.AddCleanup(new(*byte), func(limited bool) { afterNextCollection(adjust(limited)) }, limited)
 }
 
 // adjust lifts the limit before it would thrash. The room for garbage then follows what a collection has to
 // scan, and not all that is in use: most of a large run's heap is the text of a snapshot.
-func adjust() {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+func adjust(limited bool) (stillLimited bool) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
-	live, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-	if live < smallRun*2/3 {
-		return
+	live, goal, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
+	if limited && goal > live+leastRoom {
+		return true
 	}
-	debug.SetGCPercent(int(min(100, 100*(scanned+leastRoom)/live)))
+	debug.SetGCPercent(int(100 * (scanned + leastRoom) / live))
 	debug.SetMemoryLimit(math.MaxInt64)
+	return false
 }
