@@ -55,5 +55,8 @@ func (r *Result) Behind(before *Result) (worst *Decision) {
 
 // SecondCause is the sentence by which a fix names what stands behind it.
 func SecondCause(behind *Decision) string {
+	if behind.Outcome == Unknown {
+		return "That may not be enough. " + phrase.FirstSentence(behind.Summary) + "."
+	}
 	return "That is not enough: " + phrase.FirstSentence(behind.Summary) + "."
 }

@@ -155,8 +155,8 @@ func (w *whole) shortfall() []rules.Decision {
 		decision.Summary = "It " + lack + ". That depends on the nodes that the scheduler chooses first."
 		decision.Fix = fmt.Sprintf("Steer the pods of %s with a nodeSelector to nodes where all of them have room.", w.Author())
 	case stuck:
-		decision.Rule, decision.Outcome, decision.Headline = gangRule, rules.Block, "cannot start, with nodes for "+count+": "+next
-		decision.Summary = "It " + decision.Headline + ". " + w.wordIdle()
+		decision.Rule, decision.Outcome, decision.Headline = gangRule, rules.Block, "cannot start, since it "+lack
+		decision.Summary = "It " + lack + ". " + w.wordIdle()
 		decision.Fix = fmt.Sprintf("Give %s fewer or smaller pods, or have an administrator add nodes.", w.Author())
 		if w.byDefaultScheduler() {
 			decision.Fix += " A queue would hold all of them until there is room."

@@ -93,3 +93,14 @@ func TestAFixPromisesNoFitOfAnUnmodelledKind(t *testing.T) {
 		t.Errorf("the fix is %q", fix)
 	}
 }
+
+func TestAFixPromisesNoFitThatTakesNewNodes(t *testing.T) {
+	const group = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: g, namespace: fleet, annotations: {
+cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: '0', cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: '4',
+capacity.cluster-autoscaler.kubernetes.io/cpu: '64', capacity.cluster-autoscaler.kubernetes.io/memory: 500G,
+capacity.cluster-autoscaler.kubernetes.io/gpu-count: '8', capacity.cluster-autoscaler.kubernetes.io/gpu-type: nvidia.com/gpu}}, spec: {replicas: 0}}`
+	fix := ruletest.Decision(t, apply(gang(2, asks(16)), h100, group).Run(t), "placement/no-node").Fix
+	if strings.Contains(fix, "then fit") || !strings.Contains(fix, "to some of its pods") {
+		t.Errorf("the fix is %q", fix)
+	}
+}

@@ -37,6 +37,8 @@ type proposal struct {
 	queued, waits bool
 	// doubted says that something about the changed object is unknown.
 	doubted bool
+	// partly says that some of its pods get a node only by preemption or a scale-up.
+	partly bool
 	// obstacle is what still holds up some of the workload, and behind the worst such that nothing has named yet.
 	obstacle, behind *rules.Decision
 }
@@ -147,6 +149,7 @@ func (s *subject) try(p *proposal, mayWait bool) bool {
 	tried := s.Try(p.object, old)
 	p.queued, p.obstacle, p.behind = queueHolds(tried), tried.Obstacle(), tried.Behind(s.Root().Result)
 	p.doubted = tried.Has(rules.Unknown)
+	p.partly = tried.Capacity != nil && tried.Capacity.Fit != nil && *tried.Capacity.Fit < tried.Capacity.Wanted
 	// What holds the object back already is no fault of the change.
 	if p.queued && !queueHolds(s.Root().Result) && p.obstacle != nil && !p.obstacle.WaitingHelps {
 		return false

@@ -50,6 +50,8 @@ func (s *subject) wordOutcome(chosen *proposal) string {
 		return fmt.Sprintf("that opens %s, but leaves the other findings.", where)
 	case chosen.queued:
 		return fmt.Sprintf("that opens %s, once its queue admits it.", where)
+	case chosen.partly:
+		return fmt.Sprintf("that opens %s to some of its pods; the others need nodes that are added or freed for them.", where)
 	}
 	fits := "its pods then fit"
 	if cluster.RefOf(s.source().object).Kind == kinds.Pod {
