@@ -68,16 +68,23 @@ func ReadFound(name string, content []byte) ([]*Object, []*Error) {
 }
 
 var (
-	// An action is a placeholder whose braces mean something to YAML.
-	action = regexp.MustCompile(`\{\{.*?\}\}+|\$\{[^}\n]*\}|\{%.*?%\}`)
+	// An action is a placeholder whose marks mean something to YAML.
+	action = regexp.MustCompile(actionForms)
+	// misread is a value that parses, but not as the text that it is.
+	misread = regexp.MustCompile(`: (?:` + bracketForms + `)[A-Za-z]{0,2}[ \t\r]*(?:\n|$)`)
+	// ytt writes its code in comments.
+	yttCode = regexp.MustCompile(`#@ ?(?:load\(|data\.values|overlay/|if |for |def )`)
 	// One that starts a line and is no key stands for lines, or decides on them.
-	lineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{[^\n]*\}\}|\{%[^\n]*%\}|\$\{[^}\n]*\}|\{\{[^}\n]*|\{#[^\n]*|\$[A-Z_]\w*|__[A-Z]\w*__)[ \t\r]*$`)
+	lineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{[^\n]*\}\}|\{%[^\n]*%\}|\$\{[^}\n]*\}|\{\{[^}\n]*|\{#[^\n]*|\$[A-Z_]\w*|__[A-Z]\w*__|%\{[^\n]*\}|<%[^\n]*%>|[ \t]\.\.\.)[ \t\r]*$`)
 )
 
 func decodeTemplate(d *document) batch[*Object] {
 	keep := func(o *Object) *Object { return o }
+	if place := yttCode.FindIndex(d.text); place != nil {
+		return uncheckedTemplate(d, d.lineAt(place[0]))
+	}
 	plain := decode(d, keep)
-	if len(plain.errors) == 0 || (!action.Match(d.text) && !lineAction.Match(d.text)) {
+	if (len(plain.errors) == 0 && !misread.Match(d.text)) || (!action.Match(d.text) && !lineAction.Match(d.text)) {
 		return plain
 	}
 	line := 0
@@ -88,6 +95,9 @@ func decodeTemplate(d *document) batch[*Object] {
 	if len(shielded.errors) == 0 && !controlFlow.Match(d.text) {
 		return shielded
 	}
+	if len(plain.errors) == 0 {
+		return plain
+	}
 	for _, fault := range shielded.errors {
 		if line == 0 && action.Match(d.sourceLine(fault.Source.Line)) {
 			line = fault.Source.Line
@@ -96,12 +106,16 @@ func decodeTemplate(d *document) batch[*Object] {
 	if line == 0 {
 		return shielded
 	}
+	return uncheckedTemplate(d, line)
+}
+
+func uncheckedTemplate(d *document, line int) batch[*Object] {
 	why := "The file is a template whose structure depends on its values, so it was not checked."
 	return batch[*Object]{objects: []*Object{Unchecked("Template", Source{d.file, line}, why, RenderFirst)}}
 }
 
 // controlFlow could pass for the next line of a value, and would then leave both of its branches in the object.
-var controlFlow = regexp.MustCompile(`(?m)^[ \t]*(\{\{-?\s*(if|range|with)\s|\{%)`)
+var controlFlow = regexp.MustCompile(`(?m)^[ \t]*(\{\{-?\s*(if|range|with)\s|\{%|%\{|<%)`)
 
 // Shielded returns a file as a tool such as kustomize can parse it, if placeholders are all that is in the way.
 // FillIn undoes that in the objects which come of it.
@@ -118,7 +132,7 @@ func Shielded(content []byte) []byte {
 
 // In an action, the characters that mean something to YAML are moved into Unicode's private use area.
 const (
-	syntax     = `{}[],:#"'\`
+	syntax     = `{}[],:#"'\%@`
 	privateUse = '\ue000'
 )
 

@@ -23,14 +23,31 @@ type Placeholder struct {
 	Literal bool
 }
 
-const placeholderForms = `\{\{.*?\}\}+|\$\{[^}]+\}|\$\([\w.-]+\)|\$[A-Za-z_]\w*|<[A-Za-z][\w .-]*>|__[A-Z][A-Z0-9_]*__`
+const (
+	// actionForms mean something to YAML: those of Go and Jinja, of the shell and Terraform, of Python, and the marks that sed is given.
+	actionForms = `\$?\{\{.*?\}\}+|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}|\{%.*?%\}|` + bracketForms +
+		`|%\(\w+\)[sd]|%%?[A-Z][A-Z0-9_]{2,}%%?|@@?[A-Z][A-Z0-9_]+@@?`
+	// bracketForms parse, as a comment, a map or a list.
+	bracketForms = `#\{[\w.]+\}#|\{[A-Za-z_][\w.]*\}|\[\[ ?\.?[A-Za-z_][\w. ]*\]\]|\[YOUR[A-Z_ -]+\]`
+
+	placeholderForms = actionForms + `|\$?\(\([^()]+\)\)|\$\([^()]+\)|\$\w+|<<?[\w#%][^<>\n]*>>?|__[A-Z][A-Z0-9_]*__|^\.\.\.$`
+)
 
 var (
 	anyPlaceholder = regexp.MustCompile(placeholderForms)
 	// A unit may follow a number's placeholder.
 	wholePlaceholder = regexp.MustCompile(`^(?:` + placeholderForms + `)[A-Za-z%]{0,2}$`)
-	notInName        = regexp.MustCompile(`[^a-z0-9]+`)
+	// Words in capitals are placeholders only where a value cannot be written so.
+	capitals = regexp.MustCompile(`\b(?:[A-Z]{2,}(?:_[A-Z0-9]+)+|NAME|NAMESPACE|USER(?:NAME)?|REPLICAS|GPUS|CHANGEME|TODO|XXX+)\b`)
+	// A request to the reader stands where a Secret's base64 belongs.
+	request = regexp.MustCompile(`(?i)(?:\b|_)(?:your|replace|change[-_ ]?me|base64|here|todo)(?:\b|_)`)
+	// A key such as $patch or $ref is no placeholder.
+	directive = regexp.MustCompile(`^\$[a-z]`)
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
 )
+
+// HasPlaceholder reports whether there is one anywhere in a text.
+func HasPlaceholder(text string) bool { return anyPlaceholder.MatchString(text) }
 
 // IsPlaceholder reports whether a value is one placeholder, and at most a unit.
 func IsPlaceholder(value any) bool {
@@ -49,6 +66,10 @@ var (
 	// These keys, and those that end in Name, have a string. So has each entry of these maps.
 	nameKeys = []string{"name", "namespace", "image", "key"}
 	nameMaps = []string{"labels", "matchLabels", "nodeSelector", "selector"}
+	// These keys have a number.
+	countKeys = []string{"replicas", "parallelism", "completions", "numNodes", "size"}
+	// In these, capitals are a value, or a wrong spelling of one.
+	keywordKeys = []string{"effect", "operator", "type", "restartPolicy", "imagePullPolicy"}
 )
 
 // FillIn marks an object as found, and puts stand-ins in the place of its placeholders, so that the rest can be judged.
@@ -103,15 +124,16 @@ func (f *filler) fill(value any, steps []string, free bool) (filled any, keep bo
 }
 
 func mayHavePlaceholder(text string) bool {
-	return strings.ContainsAny(text, "${<"+string(privateUse+'{')) || strings.Contains(text, "__")
+	marks := func(r rune) bool { return r > privateUse || strings.ContainsRune("${<%@[(", r) }
+	return strings.ContainsFunc(text, marks) || strings.Contains(text, "__") || text == "..."
 }
 
-// notesKey reports whether a key has a placeholder. One such as $patch or $ref is none.
+// notesKey reports whether a key has a placeholder.
 func (f *filler) notesKey(key string, steps []string) bool {
-	if !mayHavePlaceholder(key) {
+	if !mayHavePlaceholder(key) || directive.MatchString(key) {
 		return false
 	}
-	text := action.FindString(unshield(key))
+	text := anyPlaceholder.FindString(unshield(key))
 	if text != "" {
 		f.note(append(steps, key), Placeholder{Text: text, Untyped: true})
 	}
@@ -120,13 +142,13 @@ func (f *filler) notesKey(key string, steps []string) bool {
 
 func (f *filler) fillText(written string, steps []string, free bool) (filled any, keep bool) {
 	if !mayHavePlaceholder(written) {
-		return written, true
+		return f.fillWords(written, steps, free)
 	}
 	text := unshield(written)
 	first := anyPlaceholder.FindString(text)
 	key := steps[len(steps)-1]
 	isName := strings.HasSuffix(key, "Name") || slices.Contains(nameKeys, key) ||
-		(len(steps) > 1 && slices.Contains(nameMaps, steps[len(steps)-2])) || strings.HasPrefix(key, "[")
+		(len(steps) > 1 && slices.Contains(nameMaps, steps[len(steps)-2])) || strings.HasPrefix(key, "[") || len(steps) == 1
 	switch {
 	case first == "":
 		return text, true
@@ -136,10 +158,42 @@ func (f *filler) fillText(written string, steps []string, free bool) (filled any
 		return text, true
 	case !isName && IsPlaceholder(text):
 		f.note(steps, Placeholder{Text: first, Untyped: true})
-		return "1", len(steps) > 1 && (steps[len(steps)-2] == "limits" || steps[len(steps)-2] == "requests")
+		return "1", isAmount(steps)
 	}
 	f.note(steps, Placeholder{Text: first})
 	return anyPlaceholder.ReplaceAllStringFunc(text, standIn), true
+}
+
+func isAmount(steps []string) bool {
+	return len(steps) > 1 && (steps[len(steps)-2] == "limits" || steps[len(steps)-2] == "requests")
+}
+
+// fillWords is for a placeholder that nothing marks, such as NUM_GPUS.
+func (f *filler) fillWords(text string, steps []string, free bool) (filled any, keep bool) {
+	key := steps[len(steps)-1]
+	if f.isConfidential(steps) && request.MatchString(text) {
+		f.note(steps, Placeholder{Literal: true})
+	}
+	if free || text == strings.ToLower(text) || slices.Contains(keywordKeys, key) || slices.Contains(steps, "env") {
+		return text, true
+	}
+	first := capitals.FindString(text)
+	switch {
+	case first == "":
+	case isAmount(steps) || slices.Contains(countKeys, key):
+		f.note(steps, Placeholder{Text: first, Untyped: true})
+		return "1", isAmount(steps)
+	case len(steps) == 2 && steps[0] == "metadata":
+		f.note(steps, Placeholder{Text: first})
+		return capitals.ReplaceAllStringFunc(text, standIn), true
+	default:
+		f.note(steps, Placeholder{Text: first, Literal: true})
+	}
+	return text, true
+}
+
+func (f *filler) isConfidential(steps []string) bool {
+	return (steps[0] == "data" || steps[0] == "stringData") && isSecret(f.object.Object)
 }
 
 // standIn is the same for each use of a placeholder, so that objects which refer to each other still do.
@@ -158,6 +212,10 @@ func (f *filler) note(steps []string, placeholder Placeholder) {
 		} else {
 			placeholder.Field = fieldpath.Step(placeholder.Field, step)
 		}
+	}
+	if f.isConfidential(steps) {
+		// What looks like a placeholder may be a part of a password.
+		placeholder.Text = "A value of its " + steps[0]
 	}
 	if !placeholder.Literal {
 		placeholder.Line, _ = f.object.locate(placeholder.Field)

@@ -50,6 +50,10 @@ func (k *build) lacking(err error) (why, fix string) {
 		return "one of its vars refers to an object that only an overlay would add", "List it in the overlay that has that object."
 	case missing != nil && slices.Contains(k.generatorInputs, filepath.Base(missing[1])):
 		return "a generator reads " + filepath.Base(missing[1]) + ", which is not in the repository", "Create that file first."
+	case missing != nil && manifest.HasPlaceholder(missing[1]), strings.Contains(message, "cannot unmarshal string") && hasPlaceholder(k.source.File):
+		return "it has a placeholder that is not filled in", manifest.RenderFirst
+	case missing != nil && exampleOf(missing[1]) != "":
+		return filepath.Base(missing[1]) + " is yet to be made from " + exampleOf(missing[1]), "Create that file first."
 	}
 	if file := k.lastResource(err); file != "" {
 		objects, faults := k.readSource(file)
@@ -58,4 +62,22 @@ func (k *build) lacking(err error) (why, fix string) {
 		}
 	}
 	return "", ""
+}
+
+func hasPlaceholder(file string) bool {
+	text, err := os.ReadFile(file)
+	return err == nil && manifest.HasPlaceholder(string(text))
+}
+
+// exampleOf returns the name of the file beside a missing one from which the reader is meant to make it, or "".
+func exampleOf(missing string) string {
+	extension := filepath.Ext(missing)
+	for _, mark := range []string{".example", ".sample", ".template", "-template", ".tmpl", ".tpl", ".j2", ".in"} {
+		for _, path := range []string{missing + mark, strings.TrimSuffix(missing, extension) + mark + extension} {
+			if _, err := os.Stat(path); err == nil {
+				return filepath.Base(path)
+			}
+		}
+	}
+	return ""
 }

@@ -10,8 +10,10 @@ import (
 )
 
 var (
-	yamlKey   = regexp.MustCompile(`^["']?(\w+)["']?\s*:`)
-	flowKey   = regexp.MustCompile(`(\w+)["']?\s*:`)
+	yamlKey = regexp.MustCompile(`^["']?(\w+)["']?\s*:`)
+	flowKey = regexp.MustCompile(`(\w+)["']?\s*:`)
+	// The kinds of Kubernetes start with a capital.
+	otherKind = regexp.MustCompile(`(?m)(^|^\s*\{|^\s{1,4}")"?kind"?\s*:\s*["']?[a-z]`)
 	separator = regexp.MustCompile(`(?m)^---`)
 )
 
@@ -20,7 +22,7 @@ var (
 func meantAsObject(text []byte) bool {
 	for _, document := range separator.Split(string(text), -1) {
 		keys := topKeys([]byte(document))
-		typed := keys["apiversion"] || keys["kind"]
+		typed := keys["apiversion"] || (keys["kind"] && !otherKind.MatchString(document))
 		if (keys["apiversion"] && keys["kind"]) || (typed && (keys["metadata"] || keys["spec"] || isBroken(document))) {
 			return true
 		}

@@ -47,7 +47,7 @@ func (o *overlays) add(file string) {
 	if err != nil || fluxVersion.Match(text) {
 		return
 	}
-	added := &overlay{file: file, isComponent: componentKind.Match(text)}
+	added := &overlay{file: file, isComponent: componentKind.Match(text) || onlyChanges(text)}
 	o.byFile[file], o.folders[filepath.Dir(file)] = added, true
 	for _, path := range kustomize.Uses(file, text) {
 		for _, name := range konfig.RecognizedKustomizationFileNames() {
@@ -58,6 +58,15 @@ func (o *overlays) add(file string) {
 		}
 		added.uses, o.used[path] = append(added.uses, path), true
 	}
+}
+
+// onlyChanges reports whether a kustomization brings no object, and so serves as a component whatever its kind.
+func onlyChanges(text []byte) bool {
+	keys := topKeys(text)
+	for _, key := range []string{"apiversion", "kind", "metadata", "namespace", "images", "patches", "patchesstrategicmerge", "patchesjson6902"} {
+		delete(keys, key)
+	}
+	return len(keys) == 0 && !isBroken(string(text))
 }
 
 // isTop reports whether a kustomization is built by itself. One that uses itself is, so that the cycle is reported.

@@ -124,6 +124,8 @@ func (w *Walk) whyNotSubmitted(path string, object *manifest.Object, text []byte
 		return "it configures a tool (" + object.GetAPIVersion() + " " + kind + ")"
 	case w.isPatch(w.absolute(path), object) || (bytes.Contains(text, []byte("$patch")) && patchDirective.Match(text)):
 		return "it is a patch that no kustomization here uses"
+	case isFragment(object):
+		return "it is only a part of a " + kind + ", such as a patch or a tool's template"
 	}
 	return ""
 }
@@ -141,6 +143,28 @@ func (w *Walk) isPatch(file string, object *manifest.Object) bool {
 		return !whole
 	}
 	return named && around != ""
+}
+
+// isFragment reports whether a workload lacks both every image and what else its kind cannot do without. A slip leaves out one.
+func isFragment(object *manifest.Object) bool {
+	has := func(path string) bool { return fieldpath.Get(object.Object, path) != nil }
+	hasImage := func(spec string) bool {
+		return slices.ContainsFunc(fieldpath.List(object.Object, spec+".containers"), func(container any) bool { return fieldpath.Get(container, "image") != nil })
+	}
+	switch object.GetAPIVersion() + " " + object.GetKind() {
+	case "apps/v1 Deployment", "apps/v1 StatefulSet", "apps/v1 DaemonSet":
+		return !has("spec.selector") && !hasImage("spec.template.spec") && !has("spec.containers")
+	case "batch/v1 Job":
+		return !has("spec.template.spec.restartPolicy") && !hasImage("spec.template.spec") && !has("spec.containers")
+	case "v1 Pod":
+		return !has("metadata.name") && !has("metadata.generateName") && !hasImage("spec")
+	}
+	return false
+}
+
+// isEncrypted reports whether SOPS has left its record in an object.
+func isEncrypted(object *manifest.Object) bool {
+	return fieldpath.Get(object.Object, "sops.mac") != nil
 }
 
 // isWhole tells, for the kinds that are patched most, whether an object has the parts that a patch leaves out.

@@ -139,7 +139,7 @@ func (w *Walk) Read(entries []Entry) (objects []*manifest.Object, faults []*mani
 		case entry.fault != nil:
 			failed = append(failed, entry.fault)
 		case entry.skipped != nil:
-			w.skip(entry.path, *entry.skipped)
+			w.skipOnce(entry.path, *entry.skipped)
 		case overlay != nil && w.overlays.isTop(overlay):
 			found.Kustomization = filepath.Dir(entry.path)
 			found.ContextOnly = !slices.ContainsFunc(w.overlays.allUsedBy(overlay), w.wanted)
@@ -153,6 +153,10 @@ func (w *Walk) Read(entries []Entry) (objects []*manifest.Object, faults []*mani
 		}
 		for _, object := range read {
 			object.FillIn(found)
+			if isEncrypted(object) {
+				object.Found.ContextOnly = true
+				w.skipOnce(entry.path, render.Skipped{Path: object.Source.File, Type: render.SkippedFile, Reason: "it is encrypted with SOPS"})
+			}
 		}
 		objects = append(objects, read...)
 		for _, fault := range failed {
@@ -172,9 +176,15 @@ func (w *Walk) build(found manifest.Found) ([]*manifest.Object, []*manifest.Erro
 	return objects, faults
 }
 
-// skip counts a chart once for all its parts.
+// skipOnce counts a chart once for all its parts, and a file once for all the builds that use it.
+func (w *Walk) skipOnce(path string, skipped render.Skipped) {
+	if !slices.Contains(w.Skipped, skipped) {
+		w.skip(path, skipped)
+	}
+}
+
 func (w *Walk) skip(path string, skipped render.Skipped) {
-	if w.wanted(w.absolute(path)) && (skipped.Type != render.SkippedChart || !slices.Contains(w.Skipped, skipped)) {
+	if w.wanted(w.absolute(path)) {
 		w.Skipped = append(w.Skipped, skipped)
 	}
 }

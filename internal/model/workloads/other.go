@@ -47,6 +47,8 @@ type Guess struct {
 	Sets []PodSet
 	// GPUFields ask for GPUs outside the templates.
 	GPUFields []string
+	// ClaimFields name a claim of devices outside the templates.
+	ClaimFields []string
 }
 
 // GuessPods searches an object for pod templates and for GPUs.
@@ -68,17 +70,34 @@ func (g *Guess) search(value any, path string, parent map[string]any, parentPath
 		keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(podSpecKeys, key) })
 	}
 	for _, key := range keys {
-		switch inner := fields[key].(type) {
-		case map[string]any, []any:
-			if !slices.Contains(notRequests, key) {
-				g.search(inner, fieldpath.Step(path, key), fields, path)
-			}
+		switch inner := fields[key]; {
+		case slices.Contains(notRequests, key):
+		case asksForGPUs(key, inner):
+			g.GPUFields = append(g.GPUFields, fieldpath.Step(path, key))
+		case key == "resourceClaimTemplateName" || key == "resourceClaimName":
+			g.ClaimFields = append(g.ClaimFields, fieldpath.Step(path, key))
 		default:
-			if gpuKey.MatchString(key) && quantityOf(inner) > 0 {
-				g.GPUFields = append(g.GPUFields, fieldpath.Step(path, key))
-			}
+			g.search(inner, fieldpath.Step(path, key), fields, path)
 		}
 	}
+}
+
+// limitInText finds a GPU in YAML or JSON that a field holds as text, such as a chart's values.
+var limitInText = regexp.MustCompile(`\.com/gpu"?: *["']?[1-9]`)
+
+func asksForGPUs(key string, value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		counts := func(name string) bool { return quantityOf(value[name]) > 0 }
+		return gpuKey.MatchString(key) && value["enabled"] != false && slices.ContainsFunc([]string{"quantity", "count", "number"}, counts)
+	case []any:
+		return len(value) > 0 && gpuKey.MatchString(key)
+	case string:
+		if limitInText.MatchString(value) {
+			return true
+		}
+	}
+	return gpuKey.MatchString(key) && quantityOf(value) > 0
 }
 
 // isPodSpec tells containers from the patterns for them that a policy has.

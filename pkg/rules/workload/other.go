@@ -38,17 +38,21 @@ func guessPods(pass *rules.Pass) []rules.Decision {
 		}
 		pass.Derived = append(pass.Derived, rules.Derived{Object: pod, Before: pod, Paths: paths, Set: &set, Knowledge: rules.Guessed})
 	}
+	asked, fields := "GPUs", guess.GPUFields
+	if len(fields) == 0 {
+		asked, fields = "devices", guess.ClaimFields
+	}
 	switch kind := pass.Kind.Kind; {
-	case len(guess.GPUFields) > 0 && pass.Operation == rules.Stored:
+	case len(fields) > 0 && pass.Operation == rules.Stored:
 		return []rules.Decision{{
-			Outcome: rules.Unknown, Field: guess.GPUFields[0], Headline: "asks for GPUs, and owns no pod or workload in view",
+			Outcome: rules.Unknown, Field: fields[0], Headline: "asks for " + asked + ", and owns no pod or workload in view",
 			Summary: fmt.Sprintf("The kind %s is not modelled, so it is not known which pods it should have.", kind),
 			Fix:     "If it should have some, see the log of its controller. Otherwise explain the workload that the controller has made.",
 		}}
-	case len(guess.GPUFields) > 0:
+	case len(fields) > 0:
 		return []rules.Decision{{
-			Outcome: rules.Unknown, Field: guess.GPUFields[0], Headline: "asks for GPUs, but its kind is not modelled",
-			Summary: fmt.Sprintf("It asks for GPUs in %s. Which pods a %s makes of that is not known, so they were not checked.", phrase.Few(guess.GPUFields), kind),
+			Outcome: rules.Unknown, Field: fields[0], Headline: "asks for " + asked + ", but its kind is not modelled",
+			Summary: fmt.Sprintf("It asks for %s in %s. The kind %s is not modelled, so its pods were not checked.", asked, phrase.Few(fields), kind),
 			Fix:     "Check the workload that its controller makes, or apply it and run explain on the stored object.",
 		}}
 	case len(guess.Sets) > 0:
