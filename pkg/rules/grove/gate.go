@@ -31,8 +31,11 @@ func Gates() rules.System {
 
 func explainGate(pass *rules.Pass) []rules.Decision {
 	gated := func(d rules.Decision) bool { return d.Cause == rules.Gated }
+	if !slices.ContainsFunc(pass.Result.Decisions, gated) {
+		return nil
+	}
 	gates := pass.Pod().Spec.SchedulingGates
-	if len(gates) != 1 || gates[0].Name != gangGate || !slices.ContainsFunc(pass.Result.Decisions, gated) {
+	if len(gates) != 1 || gates[0].Name != gangGate {
 		return nil
 	}
 	decision := rules.Decision{
