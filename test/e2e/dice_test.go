@@ -39,9 +39,19 @@ func (d dice) nodeTerm() string {
 		`{key: memory, operator: Gt, values: ["40"]}`, "{key: zone, operator: In, values: [a, b]}, {key: product, operator: Exists}") + "]}"
 }
 
-// podTerm mostly selects the pods of the app itself.
+// peers mostly selects the pods of the app itself, and sometimes only those of one revision or index.
+func (d dice) peers(app string) string {
+	return fmt.Sprintf("%s labelSelector: {matchLabels: {app: %s}}",
+		d.sometimes(5, "matchLabelKeys: ["+d.pick("pod-template-hash", "job-name", "apps.kubernetes.io/pod-index")+"],"), d.pick(app, app, d.app()))
+}
+
 func (d dice) podTerm(app string) string {
-	return fmt.Sprintf("topologyKey: %s, labelSelector: {matchLabels: {app: %s}}", d.pick("zone", "host"), d.pick(app, app, d.app()))
+	return "topologyKey: " + d.pick("zone", "host") + ", " + d.peers(app)
+}
+
+func (d dice) spread(key, app string) string {
+	options := d.sometimes(4, "minDomains: 3,") + d.sometimes(3, "nodeTaintsPolicy: Honor,")
+	return d.sometimes(2, fmt.Sprintf("{topologyKey: %s, maxSkew: %s, whenUnsatisfiable: DoNotSchedule, %s %s},", key, d.pick("1", "2"), options, d.peers(app)))
 }
 
 // podSpec is for a pod of an app that keeps to one pool of nodes.
@@ -49,8 +59,7 @@ func (d dice) podSpec(app, pool string) string {
 	return fmt.Sprintf(`nodeSelector: {pool: %s, %s}, %s affinity: {%s}, containers: [{name: main, image: main, %s resources: {limits: {cpu: "%s", %s}}}]`,
 		pool, d.sometimes(6, "zone: "+d.pick("a", "b", "c")),
 		d.sometimes(2, "tolerations: [{key: gpu, "+d.pick("operator: Exists", "value: x", "value: z, effect: NoSchedule")+"}],")+
-			d.sometimes(4, "topologySpreadConstraints: [{maxSkew: "+d.pick("1", "2")+", whenUnsatisfiable: DoNotSchedule, "+
-				d.sometimes(4, "minDomains: 3,")+d.sometimes(3, "nodeTaintsPolicy: Honor,")+d.podTerm(app)+"}],")+
+			d.sometimes(3, "topologySpreadConstraints: ["+d.spread("zone", app)+d.spread("host", app)+"],")+
 			d.sometimes(6, "initContainers: [{name: init, image: init, "+d.sometimes(2, "restartPolicy: Always,")+" resources: {requests: {cpu: 12}}}],"),
 		d.sometimes(4, "nodeAffinity: {"+required+": {nodeSelectorTerms: ["+d.nodeTerm()+d.sometimes(2, ", "+d.nodeTerm())+"]}},")+
 			d.sometimes(5, "podAffinity: {"+required+": [{"+d.podTerm(app)+"}]},")+
@@ -65,6 +74,10 @@ func (d dice) workload(namespace, app, podSpec string) string {
 	// A controller would adopt the other pods that it selects.
 	const selector = "selector: {matchLabels: {role: work}}"
 	version, kind, fields, restarts := "apps/v1", d.pick("Deployment", "Deployment", "Job", "Job", "StatefulSet", "DaemonSet"), selector, "Always"
+	// Where daemons are drawn to each other, the order in which the controller makes them decides.
+	if kind == "DaemonSet" && strings.Contains(podSpec, "podAffinity") {
+		kind = "Deployment"
+	}
 	switch kind {
 	case "Deployment":
 		fields += fmt.Sprintf(", replicas: %d", replicas)
