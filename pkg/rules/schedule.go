@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/apiserver"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/cluster"
@@ -78,6 +79,7 @@ func (p *Pass) Candidate() *scheduler.Pod {
 // CandidateOf is Candidate for another version of the pod.
 func (p *Pass) CandidateOf(finished *corev1.Pod) *scheduler.Pod {
 	pod := &scheduler.Pod{Pod: finished, Stored: p.Operation == Stored, NewTemplates: p.NewTemplates}
+	pod.Daemon = p.From.Set != nil && p.Parent.Kind == kinds.DaemonSet
 	if p.From.Set == nil || len(p.From.Set.Claims) == 0 {
 		return pod
 	}

@@ -19,6 +19,8 @@ type Pod struct {
 	// Each copy of the pod gets its own, unless SharedClaims is set.
 	NewClaims    map[string]*corev1.PersistentVolumeClaim
 	SharedClaims bool
+	// Daemon says that each copy gets a node affinity for one node.
+	Daemon bool
 	// NewTemplates are the device claim templates that a controller makes before the pod, by name.
 	NewTemplates map[string]*resourcev1.ResourceClaimSpec
 

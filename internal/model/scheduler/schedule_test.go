@@ -68,6 +68,14 @@ func TestSchedule(t *testing.T) {
 		"a daemon for each node": {
 			cluster: fleet("aaa", newPod("b", 8, on("n0"))), groups: groups{with(copies(100, newPod("a", 1)), func(g *scheduler.Group) { g.EveryNode = true })}, least: 2, most: 2,
 		},
+		"the only daemon may be for a full node": {
+			cluster: fleet("aaa", newPod("b", 8, on("n0"))), least: 0, most: 1,
+			groups: groups{with(copies(100, newPod("a", 1)), func(g *scheduler.Group) { g.EveryNode, g.Barred = true, 99 })},
+		},
+		"a daemon is spread over its own node only": {
+			cluster: fleet("abbb"), least: 4, most: 4,
+			groups: groups{with(copies(100, newPod("a", 1, spread("a", zone))), func(g *scheduler.Group) { g.EveryNode, g.Pod.Daemon = true, true })},
+		},
 		"two templates share the devices": {
 			fleet("aa").withDevices(1).withTemplate("t", request(1)), groups{gang(1, newPod("a", 1, claims)), gang(2, newPod("b", 2, claims))}, 2, 2, true, 4,
 		},

@@ -59,7 +59,7 @@ func volumeParts(pod *Pod) (parts []any) {
 
 func (s *State) peerParts(pod *Pod) []any {
 	own := labels.Set(pod.Labels)
-	parts := []any{pod.anonymous, terms.PodAffinity(pod.Pod), terms.PodAntiAffinity(pod.Pod), pod.Spec.TopologySpreadConstraints}
+	parts := []any{pod.anonymous, pod.Daemon, terms.PodAffinity(pod.Pod), terms.PodAntiAffinity(pod.Pod), pod.Spec.TopologySpreadConstraints}
 	for _, selector := range selectorsOf(pod.Pod) {
 		parts = append(parts, selectorOf(selector).Matches(own))
 	}

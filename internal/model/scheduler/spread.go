@@ -28,10 +28,24 @@ type Spread struct {
 	isEligible func(*Node) bool
 	// itself is 1 if the pod counts.
 	itself int
+	// ownNode says that the only eligible node is the one that is tested, as for a daemon. Each node is then a domain.
+	ownNode bool
+}
+
+func (c *Spread) domainOf(node *Node) string {
+	if c.ownNode {
+		return node.Name
+	}
+	return node.Labels[c.TopologyKey]
 }
 
 // Domains is the number of domains that have an eligible node.
-func (c *Spread) Domains() int { return len(c.counts) }
+func (c *Spread) Domains() int {
+	if c.ownNode {
+		return 1
+	}
+	return len(c.counts)
+}
 
 // Emptiest returns the domain that is furthest behind, and its count.
 func (c *Spread) Emptiest() (domain string, pods int) {
@@ -44,22 +58,24 @@ func (c *Spread) Emptiest() (domain string, pods int) {
 }
 
 func (c *Spread) test(node *Node) Standing {
-	domain, keyed := node.Labels[c.TopologyKey]
-	if !keyed {
+	if !labels.Set(node.Labels).Has(c.TopologyKey) {
 		return Fails
 	}
-	lowest := c.lowest
-	if len(c.counts) < c.MinDomains {
+	count, lowest := c.counts[c.domainOf(node)], c.lowest
+	switch {
+	case c.Domains() < c.MinDomains:
 		lowest = 0
+	case c.ownNode:
+		lowest = count
 	}
-	return vacant(c.counts[domain]+c.itself-lowest <= c.MaxSkew)
+	return vacant(count+c.itself-lowest <= c.MaxSkew)
 }
 
 func (c *Spread) follow(resident *Resident, present bool) {
 	if resident.Terminating || resident.Node.position >= len(c.eligible) || !c.eligible[resident.Node.position] {
 		return
 	}
-	domain := resident.Node.Labels[c.TopologyKey]
+	domain := c.domainOf(resident.Node)
 	before, after := c.counts[domain], c.counts[domain]-1
 	if present {
 		after = before + 1
@@ -74,7 +90,7 @@ func (c *Spread) follow(resident *Resident, present bool) {
 
 // admit takes in the next node of the state, without its pods.
 func (c *Spread) admit(node *Node) {
-	eligible, domain := c.isEligible(node), node.Labels[c.TopologyKey]
+	eligible, domain := c.isEligible(node), c.domainOf(node)
 	c.eligible = append(c.eligible, eligible)
 	if _, known := c.counts[domain]; eligible && !known {
 		c.counts[domain], c.lowest = 0, 0
@@ -90,6 +106,10 @@ func isSoft(spread corev1.TopologySpreadConstraint) bool {
 	return spread.WhenUnsatisfiable != corev1.DoNotSchedule
 }
 
+func honorsAffinity(spread corev1.TopologySpreadConstraint) bool {
+	return ptr.Deref(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
+}
+
 func filterSpread(c *Check) {
 	for i, written := range c.Pod.Spec.TopologySpreadConstraints {
 		if isSoft(written) {
@@ -100,6 +120,7 @@ func filterSpread(c *Check) {
 			at: at(fieldpath.Index("spec.topologySpreadConstraints", i)), PodTerm: term,
 			MaxSkew: int(written.MaxSkew), MinDomains: int(ptr.Deref(written.MinDomains, 0)),
 			counts: map[string]int{}, domainsWith: map[int]int{}, isEligible: c.eligibility(written),
+			ownNode: c.Pod.Daemon && honorsAffinity(written),
 		}
 		for _, node := range c.state.Nodes {
 			spread.admit(node)
@@ -117,7 +138,7 @@ func filterSpread(c *Check) {
 
 func (c *Check) eligibility(spread corev1.TopologySpreadConstraint) func(*Node) bool {
 	affinity, all := nodeaffinity.GetRequiredNodeAffinity(c.Pod.Pod), hardSpreads(c.Pod.Pod)
-	byAffinity := ptr.Deref(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
+	byAffinity := honorsAffinity(spread)
 	byTaints := ptr.Deref(spread.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 	return func(node *Node) bool {
 		selected, _ := affinity.Match(node.Node)

@@ -52,7 +52,11 @@ func (w *work) choiceFree() bool {
 		return len(w.classes) == 0
 	}
 	only := w.classes[0]
-	return w.wanted-w.running == 1 || only.family.pinned != nil || (w.exact() && !only.check.binds && w.leadingKey() == "")
+	if only.family.pinned != nil {
+		// If not all daemons are created, it is open for which nodes they are.
+		return !slices.ContainsFunc(w.batches, func(each *batch) bool { return each.barred && each.count > 0 })
+	}
+	return w.wanted-w.running == 1 || (w.exact() && !only.check.binds && w.leadingKey() == "")
 }
 
 // exact reports whether the strategies are sure to find the best choice. That is so for alike pods whose

@@ -64,6 +64,10 @@ func (t *trial) place(pods *class, count int64) (placed int64) {
 		return t.supplies[pods.family].fill(check, count)
 	}
 	for _, node := range pods.family.pinned {
+		// At worst, the pods that cannot run are created first.
+		count -= btoi(t.harmful && !check.Passes(node))
+	}
+	for _, node := range pods.family.pinned {
 		if placed < count && check.Passes(node) {
 			check.Place(node)
 			placed++
