@@ -18,6 +18,7 @@ import (
 type daemons struct {
 	plugins    []fleet.Plugin
 	groundwork []*appsv1.DaemonSet
+	validators []*appsv1.DaemonSet
 	complete   bool
 }
 
@@ -26,7 +27,7 @@ func gpuDaemons(pass *rules.Pass) daemons {
 	return cluster.Optional(pass.Cluster, func() daemons {
 		return rules.Memo(pass, (*daemons)(nil), func() daemons {
 			all, complete := cluster.ListAs[appsv1.DaemonSet](pass.Cluster, cluster.Query{Kind: kinds.DaemonSet})
-			return daemons{fleet.Plugins(all), fleet.Groundwork(all), complete}
+			return daemons{fleet.Plugins(all), fleet.Groundwork(all), fleet.Validators(all), complete}
 		})
 	})
 }
@@ -37,8 +38,9 @@ func DevicePlugins(pass *rules.Pass) (plugins []fleet.Plugin, complete bool) {
 	return known.plugins, known.complete
 }
 
-// GPUDaemonPods names the pods that bring a node's GPUs up, each before those that wait for it: the driver's first, and the device plugin's last.
-func GPUDaemonPods(pass *rules.Pass, node *scheduler.Node) (pods []cluster.Ref) {
+// GPUDaemonPods names the pods that bring a node's GPUs up, each before those that wait for it: the driver's first, then the device plugin's.
+// The validator's is last, since it also fails for a plugin that does.
+func GPUDaemonPods(pass *rules.Pass, node *scheduler.Node) []cluster.Ref {
 	known := gpuDaemons(pass)
 	sets := slices.Clone(known.groundwork)
 	for _, plugin := range known.plugins {
@@ -46,8 +48,17 @@ func GPUDaemonPods(pass *rules.Pass, node *scheduler.Node) (pods []cluster.Ref) 
 			sets = append(sets, plugin.DaemonSet)
 		}
 	}
+	return podsOn(pass, node.Name, append(sets, known.validators...))
+}
+
+// GroundworkPods names the pods of the driver and the container toolkit on a node.
+func GroundworkPods(pass *rules.Pass, node string) []cluster.Ref {
+	return podsOn(pass, node, gpuDaemons(pass).groundwork)
+}
+
+func podsOn(pass *rules.Pass, node string, sets []*appsv1.DaemonSet) (pods []cluster.Ref) {
 	for _, set := range sets {
-		pods = append(pods, DaemonPods(pass, cluster.Ref{Kind: kinds.DaemonSet, Namespace: set.Namespace, Name: set.Name}, node.Name)...)
+		pods = append(pods, DaemonPods(pass, cluster.Ref{Kind: kinds.DaemonSet, Namespace: set.Namespace, Name: set.Name}, node)...)
 	}
 	return pods
 }

@@ -63,9 +63,18 @@ func (f *Fleet) Print(result *rules.Result) error {
 	return nil
 }
 
+// daemonOf leaves out the random end of a pod's name, so that nodes with the same fault stay one concern.
+func daemonOf(subject rules.Subject) string {
+	end := strings.LastIndex(subject.Name, "-")
+	if subject.Kind != "Pod" || end < 0 {
+		return "its " + subject.Kind
+	}
+	return "its " + subject.Name[:end] + " pod"
+}
+
 func (c *concern) fact() string {
 	if root := c.Root(); root != nil {
-		return c.Waits.Opening + " its " + root.Subject.Kind + " " + root.Fact
+		return c.Waits.Opening + " " + daemonOf(root.Subject) + " " + root.Fact
 	}
 	return c.Headline
 }

@@ -26,7 +26,7 @@ func (p *page) placement(result *rules.Result, all bool) {
 	placement, names := result.Placement, phrase.Few
 	if all {
 		names = phrase.And
-	} else if placement.Untried || (result.Operation == rules.Stored && fieldpath.String(result.Object, "spec.nodeName") != "") {
+	} else if placement.Untried || hasNode(result) {
 		return
 	}
 	if placement.Like != "" && len(placement.Feasible) == 0 {
@@ -52,6 +52,10 @@ func (p *page) placement(result *rules.Result, all bool) {
 	if !stuck && len(placement.UpperBound) > 0 {
 		p.labelled("At most", 0, "Fewer may fit: "+strings.Join(placement.UpperBound, "; ")+".")
 	}
+}
+
+func hasNode(result *rules.Result) bool {
+	return result.Operation == rules.Stored && fieldpath.String(result.Object, "spec.nodeName") != ""
 }
 
 func (p *page) nodeChange(change *rules.NodeChange, against string, names func([]string) string) {

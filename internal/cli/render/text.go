@@ -119,7 +119,7 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 			}
 		}
 		alike := func(other *rules.Placement) bool { return samePicture(other, s.placement) }
-		if s.placement != nil && !t.options.All && (slices.ContainsFunc(drawn, alike) || s.placement.Overruled || isSecondCause(root, result)) {
+		if s.placement != nil && !t.options.All && (slices.ContainsFunc(drawn, alike) || s.placement.Overruled || hasNode(result) || isSecondCause(root, result)) {
 			s.placement = nil
 		} else if s.placement != nil {
 			drawn = append(drawn, s.placement)
@@ -127,7 +127,7 @@ func (t *Text) sections(root *rules.Result) (sections []*section) {
 		switch {
 		case len(s.decisions) > 0 || s.changed || s.placement != nil || showsCapacity(result) || result.Node != nil:
 			firstLike[like], sections = s, append(sections, s)
-		case result.Placement != nil && len(sections) > 0:
+		case result.Placement != nil && len(sections) > 0 && (!hasNode(result) || hasFinding(result)):
 			last := sections[len(sections)-1]
 			last.alike = append(last.alike, result.Subject.Name)
 		}

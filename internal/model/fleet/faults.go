@@ -21,11 +21,13 @@ const (
 	DiskPressure
 	MemoryPressure
 	PIDPressure
+	Leaving
+	Starting
 	Cordoned
 )
 
 // troubleSigns has each trouble's taint, and the condition from which Kubernetes sets that taint again and again.
-var troubleSigns = [...]struct {
+var troubleSigns = [Cordoned + 1]struct {
 	taint     string
 	condition corev1.NodeConditionType
 	status    corev1.ConditionStatus
@@ -39,13 +41,34 @@ var troubleSigns = [...]struct {
 	Cordoned:       {taint: corev1.TaintNodeUnschedulable},
 }
 
+// passingTaints are set and taken off by others than Kubernetes, as a node comes and goes.
+var passingTaints = map[string]Trouble{
+	"ToBeDeletedByClusterAutoscaler":                 Leaving,
+	"karpenter.sh/disrupted":                         Leaving,
+	"karpenter.sh/disruption":                        Leaving,
+	"cloud.google.com/impending-node-termination":    Leaving,
+	"karpenter.sh/unregistered":                      Starting,
+	"node.cloudprovider.kubernetes.io/uninitialized": Starting,
+	"node.cluster.x-k8s.io/uninitialized":            Starting,
+}
+
+// Taint returns the key of the taint by which a node shows a trouble, or "".
+func (t Trouble) Taint(node *corev1.Node) string {
+	for _, taint := range node.Spec.Taints {
+		if shown, troubled := TroubleOf(taint.Key); troubled && shown == t {
+			return taint.Key
+		}
+	}
+	return ""
+}
+
 // Down reports whether the trouble also stops the pods that are on the node.
 func (t Trouble) Down() bool { return t <= NotReady }
 
 // Condition returns the condition behind a node's trouble, or nil.
 func (t Trouble) Condition(node *corev1.Node) *corev1.NodeCondition {
 	for i, condition := range node.Status.Conditions {
-		if t != Cordoned && condition.Type == troubleSigns[t].condition && condition.Status == troubleSigns[t].status {
+		if t < Leaving && condition.Type == troubleSigns[t].condition && condition.Status == troubleSigns[t].status {
 			return &node.Status.Conditions[i]
 		}
 	}
@@ -55,19 +78,23 @@ func (t Trouble) Condition(node *corev1.Node) *corev1.NodeCondition {
 // TroubleOf returns the trouble that a taint stands for.
 func TroubleOf(taintKey string) (Trouble, bool) {
 	for trouble, signs := range troubleSigns {
-		if signs.taint == taintKey {
+		if signs.taint == taintKey && taintKey != "" {
 			return Trouble(trouble), true
 		}
 	}
-	return 0, false
+	// Network and storage plugins name their taints alike.
+	if strings.HasSuffix(taintKey, "/agent-not-ready") {
+		return Starting, true
+	}
+	trouble, passing := passingTaints[taintKey]
+	return trouble, passing
 }
 
 // Troubles returns those of a node, worst first.
 func Troubles(node *corev1.Node) (found []Trouble) {
-	for i, signs := range troubleSigns {
+	for i := range troubleSigns {
 		trouble := Trouble(i)
-		tainted := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == signs.taint })
-		if tainted || trouble.Condition(node) != nil || (trouble == Cordoned && node.Spec.Unschedulable) {
+		if trouble.Taint(node) != "" || trouble.Condition(node) != nil || (trouble == Cordoned && node.Spec.Unschedulable) {
 			found = append(found, trouble)
 		}
 	}
@@ -76,11 +103,16 @@ func Troubles(node *corev1.Node) (found []Trouble) {
 
 // Lost returns how many of a device plugin's devices are unhealthy: the kubelet counts those in capacity, and not in allocatable.
 func Lost(node *scheduler.Node, name corev1.ResourceName) int64 {
-	if !scheduler.IsExtended(name) {
+	if !scheduler.IsExtended(name) || isRenamed(node, name) {
 		return 0
 	}
 	capacity := node.Status.Capacity[name]
 	return max(capacity.Value()-node.Allocatable.Of(name), 0)
+}
+
+// isRenamed reports whether a resource is only left over in capacity from before its devices were shared.
+func isRenamed(node *scheduler.Node, name corev1.ResourceName) bool {
+	return node.Allocatable.Of(name) == 0 && node.Allocatable.Of(name+sharedSuffix) > 0
 }
 
 // Mended returns a node as it would be without its troubles and with all its devices healthy, or nil if it is so already.
@@ -136,6 +168,9 @@ func OffersGPUs(state *scheduler.State, node *scheduler.Node) bool {
 func pluginTotals(node *scheduler.Node) scheduler.Amounts {
 	totals := Accelerators(node.Allocatable)
 	for _, amount := range Accelerators(scheduler.AmountsOf(node.Status.Capacity)) {
+		if isRenamed(node, amount.Resource) {
+			continue
+		}
 		totals = slices.DeleteFunc(totals, func(known scheduler.Amount) bool { return known.Resource == amount.Resource })
 		totals = append(totals, scheduler.Amount{Resource: amount.Resource, Value: max(amount.Value, node.Allocatable.Of(amount.Resource))})
 	}

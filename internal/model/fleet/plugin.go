@@ -15,20 +15,32 @@ import (
 // Plugin is the DaemonSet of a device plugin for GPUs.
 type Plugin struct {
 	*appsv1.DaemonSet
+	// DRA says that it is a DRA driver.
+	DRA bool
 }
 
 var (
 	pluginName = regexp.MustCompile(`(nvidia|gpu|rocm|amd).*device-plugin|k8s-device-plugin|gpu-plugin`)
+	draName    = regexp.MustCompile(`gpu.*kubelet-?plugin`)
 	// These run from the device plugin's image, and offer nothing.
 	companionName = regexp.MustCompile(`feature-discovery|mps-control|labeller|validat|sandbox`)
 )
 
 // Plugins returns the device plugins among some DaemonSets, by their names and images.
+// DRA drivers count only where there is none, since beside one they may serve NVLink alone.
 func Plugins(all []*appsv1.DaemonSet) (plugins []Plugin) {
 	for _, set := range all {
 		runsOne := slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return pluginName.MatchString(c.Image) })
 		if (runsOne || pluginName.MatchString(set.Name)) && !companionName.MatchString(set.Name) {
-			plugins = append(plugins, Plugin{set})
+			plugins = append(plugins, Plugin{DaemonSet: set})
+		}
+	}
+	if len(plugins) > 0 {
+		return plugins
+	}
+	for _, set := range all {
+		if draName.MatchString(set.Name) {
+			plugins = append(plugins, Plugin{DaemonSet: set, DRA: true})
 		}
 	}
 	return plugins
@@ -47,6 +59,11 @@ func Groundwork(all []*appsv1.DaemonSet) (needed []*appsv1.DaemonSet) {
 		}
 	}
 	return needed
+}
+
+// Validators returns the DaemonSets that test a node's driver and toolkit, and without whose word the GPU Operator's plugin does not start.
+func Validators(all []*appsv1.DaemonSet) []*appsv1.DaemonSet {
+	return slices.DeleteFunc(slices.Clone(all), func(set *appsv1.DaemonSet) bool { return set.Name != "nvidia-operator-validator" })
 }
 
 func (p Plugin) pod() *corev1.Pod { return &corev1.Pod{Spec: p.Spec.Template.Spec} }

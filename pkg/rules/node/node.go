@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/kinds"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
@@ -54,8 +55,8 @@ func outOfService(fact, detail, fix string) rules.Decision {
 var troubleRule = rules.Rule{
 	ID: "node/out-of-service", Stage: rules.Place, Kinds: onNodes, Run: onStored(checkTroubles),
 	Reads: []rules.Read{{Kind: kinds.Node, Fields: append([]string{"spec.taints", "spec.unschedulable"}, workloads.ConditionFields...)}},
-	Doc: "The node takes no new pods: it is cordoned, not ready, or short of disk, memory or process ids. " +
-		"Kubernetes sets the taint of such a state from the node's conditions, so the fix is never to remove the taint.",
+	Doc: "The node takes no new pods: it is cordoned, not ready, starting, being removed, or short of disk, memory or process ids. " +
+		"The taint of such a state only shows it, so the fix is never to remove the taint.",
 }
 
 // troubles has what follows the node's name, and the fix with a place for that name.
@@ -66,6 +67,8 @@ var troubles = map[fleet.Trouble][2]string{
 	fleet.DiskPressure:   {"is short of disk", "An administrator has to free disk space on %s, or give it a larger disk. Its taint then goes by itself."},
 	fleet.MemoryPressure: {"is short of memory", "An administrator has to free memory on %s. Its taint then goes by itself."},
 	fleet.PIDPressure:    {"is short of process ids", "An administrator has to end what starts so many processes on %s. Its taint then goes by itself."},
+	fleet.Leaving:        {"is being removed", "Do not tolerate that taint. Wait for a node in place of %s, or have an administrator add one."},
+	fleet.Starting:       {"has not finished starting", "The agent that the taint is named after takes it off. If it stays, an administrator has to see why that agent fails on %s."},
 	fleet.Cordoned:       {"is cordoned", "An administrator can uncordon %s, once its maintenance is over."},
 }
 
@@ -75,7 +78,17 @@ func checkTroubles(s subject) (decisions []rules.Decision) {
 		if condition := trouble.Condition(s.node.Node); condition != nil && condition.Message != "" {
 			detail = fmt.Sprintf("Its condition %s says: %s.", condition.Type, events.Excerpt(condition.Message))
 		}
-		decisions = append(decisions, outOfService(troubles[trouble][0], detail, fmt.Sprintf(troubles[trouble][1], s.node.Name)))
+		fact := troubles[trouble][0]
+		if trouble == fleet.Leaving || trouble == fleet.Starting {
+			fact += " (taint " + trouble.Taint(s.node.Node) + ")"
+		}
+		decision := outOfService(fact, detail, fmt.Sprintf(troubles[trouble][1], s.node.Name))
+		if step := fleet.DriverUpgrade(s.node.Node); trouble == fleet.Cordoned && step != "" {
+			decision = outOfService("is cordoned for an upgrade of its GPU driver, which stands at "+step, "",
+				fmt.Sprintf("The GPU Operator uncordons %s when that is done. If it is stuck, an administrator has to read the operator's log.", s.node.Name))
+			decision.Waits = &rules.Wait{Opening: "is cordoned for an upgrade of its GPU driver, and", For: demand.GroundworkPods(s.Pass, s.node.Name)}
+		}
+		decisions = append(decisions, decision)
 	}
 	return decisions
 }

@@ -51,6 +51,8 @@ func TestStock(t *testing.T) {
 		"MIG by one name":  {[]string{offering("nvidia.com/gpu.product: A100-MIG-1g.5gb", eight)}, "MIG 8 0 8 0 0"},
 		"time slices":      {[]string{offering(`nvidia.com/gpu.replicas: "4"`, eight)}, "share 8 0 8 0 0"},
 		"renamed shares":   {[]string{offering(`nvidia.com/gpu.replicas: "4"`, `nvidia.com/gpu.shared: "8"`)}, "share 8 0 8 0 0"},
+		"just renamed":     {[]string{node("", "", eight, `nvidia.com/gpu.shared: "8"`)}, "share 8 0 8 0 0"},
+		"being removed":    {[]string{node("", "taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]", eight, eight)}, "GPU 8 0 0 0 8"},
 		"TPUs":             {[]string{offering("", `google.com/tpu: "4"`)}, "google.com/tpu 4 0 4 0 0"},
 		"no plugin":        {[]string{offering(`nvidia.com/gpu.present: "true", nvidia.com/gpu.count: "4"`, "")}, "GPU 4 0 0 0 4"},
 		"DRA":              {[]string{offering("", ""), slice("{name: a}, {name: b}, {name: c, taints: [{key: k, effect: NoSchedule}]}"), claimOf("a")}, "GPU 3 1 1 0 1"},
@@ -78,7 +80,11 @@ spec: {template: {spec: {containers: [{name: c, image: "nvidia/k8s-device-plugin
 	}
 	const crashing = `{apiVersion: v1, kind: Pod, metadata: {name: plugin-a, namespace: sys, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: plugin, uid: u}]},
 spec: {nodeName: gpu-1, containers: [{name: c, image: i}]}, status: {phase: Running, containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}}]}}`
-	driver := strings.NewReplacer("name: plugin", "name: nvidia-driver-daemonset", "k8s-device-plugin", "driver").Replace(ruletest.Join(plugin(""), crashing))
+	daemon := func(name string) string {
+		return strings.NewReplacer("name: plugin", "name: "+name, "k8s-device-plugin", "other").Replace(ruletest.Join(plugin(""), crashing))
+	}
+	driver, validator, dra := daemon("nvidia-driver-daemonset"), daemon("nvidia-operator-validator"), daemon("gpu-kubelet-plugin")
+	const present = `nvidia.com/gpu.present: "true", `
 	bare := offering("node.kubernetes.io/instance-type: p5.48xlarge", "")
 	for name, tc := range map[string]struct {
 		cluster []string
@@ -91,6 +97,11 @@ spec: {nodeName: gpu-1, containers: [{name: c, image: i}]}, status: {phase: Runn
 		"its driver first": {[]string{bare, plugin(""), crashing, driver}, "because Pod sys/nvidia-driver-daemonset-a does not run"},
 		"stopped":          {[]string{node("", "", eight, ""), plugin(""), crashing}, "offers none of its 8 GPUs, because Pod sys/plugin-a"},
 		"silent":           {[]string{bare, plugin("")}, "although a device plugin selects it"},
+		"a DRA driver":     {[]string{bare, dra}, "because Pod sys/gpu-kubelet-plugin-a does not run"},
+		"its validator":    {[]string{bare, plugin(""), validator}, "because Pod sys/nvidia-operator-validator-a does not run"},
+		"paused":           {[]string{offering(present+"nvidia.com/gpu.deploy.device-plugin: paused-for-mig-change", "")}, "paused for a change of its MIG layout"},
+		"a failed layout":  {[]string{offering("nvidia.com/mig.config: all-1g.5gb, nvidia.com/mig.config.state: failed", eight)}, "MIG layout all-1g.5gb"},
+		"a stuck upgrade":  {[]string{node("nvidia.com/gpu-driver-upgrade-state: upgrade-failed", "unschedulable: true", eight, eight), driver}, "upgrade of its GPU driver, and Pod sys/nvidia-driver"},
 		"a plain node":     {[]string{offering("kubernetes.io/os: linux", ""), plugin("nodeSelector: {kubernetes.io/os: linux}")}, "has no GPU."},
 		"DRA is an answer": {[]string{bare, slice("{name: a}")}, "has 1 of 1 GPU free"},
 	} {

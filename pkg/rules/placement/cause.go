@@ -114,6 +114,7 @@ func (s *subject) explainNoFit(found *scheduler.Evaluation) rules.Decision {
 	decision.Summary = strings.Join(append([]string{phrase.Capital(at.cause) + "."}, more...), " ")
 	if !s.doubt(at, &decision) {
 		s.fix(at, &decision)
+		s.quoteProvisioner(found.Unusable(), &decision)
 		s.waitFor(at, &decision)
 	}
 	return decision
@@ -255,7 +256,7 @@ func (s *subject) wordSize(c *scheduler.Resource) string {
 	for _, node := range s.state.Nodes {
 		largest.Value = max(largest.Value, node.Allocatable.Of(need.Resource))
 	}
-	offered := s.offered()
+	offered := s.offeredAlike(need.Resource)
 	switch {
 	case largest.Value >= need.Value:
 		return ""

@@ -83,7 +83,6 @@ func TestPoolsStandInForManyNodes(t *testing.T) {
 }
 
 func TestTheKubeletsMessages(t *testing.T) {
-	const notStarted = "block placement/not-started"
 	failed := func(status string) string {
 		return pod("p", asks(1, "nodeName: h100-1")) + "\nstatus: {phase: Failed, " + status + "}"
 	}

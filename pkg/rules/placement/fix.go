@@ -83,6 +83,9 @@ func (s *subject) wordFix(at *impasse, decision *rules.Decision, change string, 
 		return "Wait for those pods to finish." + orChange
 	case decision.WaitingHelps:
 		return "Wait for those pods to finish, or ask their owners to stop them. More nodes take an administrator."
+	case s.otherRevision(at) != "":
+		return "Its room is held by the revision " + s.otherRevision(at) + ", which Knative keeps while it has the traffic. " +
+			"Delete that revision, which interrupts the service, or have an administrator add nodes." + orChange
 	case len(at.lasting) > 0:
 		return s.moveFix(at) + orChange
 	case len(at.busy) > 0 && isFilled(at.busy[0]):
@@ -195,6 +198,9 @@ func (s *subject) propose(found *scheduler.Evaluation, rejection *scheduler.Reje
 		made.cost += costOf(from, failure.Constraint, len(corrections) > choice)
 		if from.own || scheduler.Is[*scheduler.Taint](failure.Constraint) || scheduler.Is[*scheduler.Resource](failure.Constraint) {
 			remedies = append(remedies, ownRemedies(&draft, found, failure, rejection.Nodes)...)
+		}
+		if len(remedies) == 0 {
+			remedies = s.otherCut(&draft, failure.Constraint, rejection.Nodes[0])
 		}
 		if len(remedies) == 0 {
 			return nil

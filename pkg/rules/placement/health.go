@@ -101,6 +101,10 @@ func (s *subject) health() []rules.Decision {
 	if worst.Name != "" {
 		decision.Fix = s.restartFix(worst, probe)
 	}
+	// In a workload's answer, a pod without a node leads anyway.
+	if notReady(s.pod) && !wasKilledForMemory(worst) && s.Parent == nil {
+		decision.Waits = s.waitForGang("is not ready")
+	}
 	decision.Summary = strings.TrimSpace(decision.Summary + " " + wordProbe(probe))
 	return []rules.Decision{decision}
 }

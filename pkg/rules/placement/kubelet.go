@@ -29,7 +29,7 @@ func (s *subject) kubeletState() []rules.Decision {
 	case s.nodeIsDown():
 		return s.onDeadNode()
 	case pod.DeletionTimestamp != nil:
-		return state("is terminating" + s.on())
+		return s.terminating()
 	}
 	for _, status := range containerStatuses(pod) {
 		if waiting := status.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
@@ -39,6 +39,9 @@ func (s *subject) kubeletState() []rules.Decision {
 	if pod.Status.Phase == corev1.PodRunning {
 		return s.health()
 	}
+	if container := runningInit(pod); container != "" {
+		return s.initializing(container)
+	}
 	event := events.Latest(s.Cluster, s.Object, events.OfKubelet...)
 	if held := s.heldVolume(event); held != nil {
 		return held
@@ -47,6 +50,7 @@ func (s *subject) kubeletState() []rules.Decision {
 		fix := cmp.Or(s.fixFor(event.Message), "Mend what the message names; the kubelet tries again by itself.")
 		decisions := s.notStarted("the kubelet reports "+events.Brief(event.Message), "", fix)
 		decisions[0].Summary = "The kubelet reports " + event.Message + "."
+		decisions[0].Waits = s.waitForStack(event.Message)
 		return decisions
 	}
 	if len(s.state.Nodes) > 0 && s.state.AllNodes && s.state.Node(pod.Spec.NodeName) == nil {
@@ -54,6 +58,19 @@ func (s *subject) kubeletState() []rules.Decision {
 			"If "+s.source().name+" sets nodeName, correct or remove it. Kubernetes deletes a pod whose node does not exist.")
 	}
 	return state("is starting" + s.on())
+}
+
+func (s *subject) terminating() []rules.Decision {
+	message := events.Latest(s.Cluster, s.Object, events.FailedKill).Message
+	if message == "" {
+		return state("is terminating" + s.on())
+	}
+	return []rules.Decision{{
+		Rule: unhealthyRule, Outcome: rules.Warn, Headline: "is stuck terminating" + s.on() + ": the kubelet cannot stop it",
+		Gist: "is stuck terminating", Summary: "The kubelet reports " + message + ".",
+		Fix: "An administrator has to look at the container runtime of " + s.pod.Spec.NodeName + "; a process that hangs in the GPU driver takes a reboot. " +
+			"Forcing the pod's deletion does not free its GPUs.",
+	}}
 }
 
 func (s *subject) on() string {
@@ -79,7 +96,9 @@ func (s *subject) containerWaits(status corev1.ContainerStatus) []rules.Decision
 	reason, detail := fmt.Sprintf("container %s is in %s", status.Name, waiting.Reason), ""
 	if last != nil {
 		if fault := startFault(last.Reason, last.Message); fault != "" {
-			return s.notStarted(fmt.Sprintf("container %s cannot start: %s", status.Name, fault), "", s.fixFor(fault))
+			decisions := s.notStarted(fmt.Sprintf("container %s cannot start: %s", status.Name, fault), "", s.fixFor(fault))
+			decisions[0].Waits = s.waitForStack(fault)
+			return decisions
 		}
 		reason += ", after " + exit(last)
 	}
@@ -87,16 +106,23 @@ func (s *subject) containerWaits(status corev1.ContainerStatus) []rules.Decision
 		detail = "The kubelet says: " + events.Excerpt(waiting.Message) + "."
 	}
 	fix := cmp.Or(s.fixFor(waiting.Message), "Mend what the kubelet names; it tries again by itself.")
+	var wait *rules.Wait
 	switch {
 	case waiting.Reason == "CreateContainerConfigError" && waiting.Message != "":
 		reason, detail = fmt.Sprintf("container %s is in %s: %s", status.Name, waiting.Reason, events.Brief(events.Excerpt(waiting.Message))), ""
 	case strings.Contains(waiting.Reason, "Image"):
-		fix = "Correct the image or its pull secret in " + s.source().name + "."
+		fault := events.PullFault(s.Cluster, s.Object, waiting.Message)
+		reason, fix = strings.TrimSuffix(reason+": "+fault, ": "), s.pullFix(fault)
 	case waiting.Reason == "CrashLoopBackOff":
 		probe := events.Probe(s.Cluster, s.Object)
 		detail, fix = strings.TrimSpace(detail+" "+wordProbe(probe)), s.restartFix(status, probe)
+		if !wasKilledForMemory(status) {
+			wait = s.waitForGang("crashes")
+		}
 	}
-	return s.notStarted(reason, detail, fix)
+	decisions := s.notStarted(reason, detail, fix)
+	decisions[0].Waits = wait
+	return decisions
 }
 
 // onDeadNode explains a pod whose kubelet is gone, so that nothing confirms its end.
@@ -147,7 +173,15 @@ func (s *subject) failed() []rules.Decision {
 	// A workload replaces such a pod, and speaks for itself if it gives up.
 	if s.Parent == nil {
 		decisions[0].Rule, decisions[0].Outcome = notStartedRule, rules.Warn
-		decisions[0].Fix = cmp.Or(s.fixFor(reason), "Mend that cause in "+s.source().name+".") + " This pod will not start again."
+		decisions[0].Cause = rules.NotStarted
+		decisions[0].Fix = cmp.Or(s.fixFor(reason), s.failedFix()) + " This pod will not start again."
 	}
 	return decisions
+}
+
+func (s *subject) failedFix() string {
+	if s.pod.Status.Reason == "" {
+		return "Read its output with kubectl logs, and mend the cause in " + s.source().name + "."
+	}
+	return "Mend that cause in " + s.source().name + "."
 }

@@ -25,6 +25,15 @@ var knownMessages = []struct {
 	{regexp.MustCompile(`low on resource: ephemeral-storage|ephemeral local storage usage exceeds|Usage of EmptyDir volume`),
 		"Write large files to a persistent volume, or give AUTHOR more ephemeral storage."},
 	{regexp.MustCompile(`low on resource: memory`), "Request in AUTHOR the memory that it really uses."},
+	{regexp.MustCompile(`OOMKilled`), "Raise the memory limit in AUTHOR, or make it use less."},
+	{regexp.MustCompile(`TopologyAffinityError`),
+		"The kubelet of NODE wants a pod's CPUs and devices on one NUMA node. Ask for less in AUTHOR, or have an administrator relax its topology policy."},
+	{regexp.MustCompile(`node shutdown|node is shutting down`), "NODE was shut down under it, as happens to spot machines. Run AUTHOR again."},
+	{regexp.MustCompile(`registered DRA plugins|DRA driver \S+ is not registered|registered CSI drivers`),
+		"An administrator has to get that driver's pod to run on NODE. Often its DaemonSet does not tolerate the taints of GPU nodes."},
+	{regexp.MustCompile(`failed to setup network for sandbox|network is not ready`), "An administrator has to mend the network plugin on NODE, or give it more addresses if it has run out."},
+	{regexp.MustCompile(`hostPath type check failed`), "NODE lacks that path. Remove the volume from AUTHOR, or select nodes that have it."},
+	{regexp.MustCompile(`no space left on device`), "An administrator has to free disk space on NODE, or give it a larger disk."},
 	{regexp.MustCompile(`(?i)(secret|configmap) "[^"]+" not found`), "Create it in the pod's namespace, or correct its name in AUTHOR; the kubelet tries again by itself."},
 }
 
@@ -36,6 +45,21 @@ func (s *subject) fixFor(message string) string {
 		}
 	}
 	return ""
+}
+
+// pullFix is the fix for what events.PullFault has found, or for any other failure of a pull.
+func (s *subject) pullFix(fault string) string {
+	switch fault {
+	case "":
+		return "Correct the image or its pull secret in " + s.source().name + "."
+	case "no space left on device":
+		return s.fixFor(fault)
+	case "no match for platform":
+		return "Use an image that is built for the architecture of " + s.pod.Spec.NodeName + " in " + s.source().name + "."
+	case "toomanyrequests", "429 Too Many Requests", "pull QPS exceeded":
+		return "Pulls are being throttled, and the kubelet tries again. If that lasts, use a pull secret or a mirror."
+	}
+	return "An administrator has to check that " + s.pod.Spec.NodeName + " reaches and trusts the registry, and has time enough for a large image."
 }
 
 var runtimeFault = regexp.MustCompile(`nvidia-container-cli: [a-z ]+: (unsatisfied condition: cuda[>=\d.]+|[a-z :/]*[a-z])|unresolvable CDI devices|executable file not found`)

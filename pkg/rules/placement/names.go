@@ -11,6 +11,7 @@ import (
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/fieldpath"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/suggest"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/lib/terms"
+	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/fleet"
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/model/scheduler"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules"
 	"github.com/gpupolicy/kubectl-gpupolicy/pkg/rules/internal/words"
@@ -96,6 +97,31 @@ func (s *subject) corrections(draft *source, constraint scheduler.Constraint, no
 		}
 	}
 	return nil
+}
+
+// otherCut asks for a node's GPUs as they are on offer, if no node has them as the pod asks: whole, shared or in MIG parts.
+func (s *subject) otherCut(draft *source, constraint scheduler.Constraint, node *scheduler.Node) (remedies []rules.Remedy) {
+	written := string(needOf(constraint).Resource)
+	if !fleet.IsCutOfGPU(written) || slices.Contains(s.offered(), written) {
+		return nil
+	}
+	// The names of larger parts sort last.
+	for _, name := range slices.Backward(s.offered()) {
+		if fleet.IsCutOfGPU(name) && node.Allocatable.Of(corev1.ResourceName(name)) > 0 {
+			remedy := renamedResource(draft, written, name)
+			remedy.Action = fmt.Sprintf("if that will do, ask for %s instead of %s in", name, written)
+			remedies = append(remedies, remedy)
+		}
+	}
+	return remedies
+}
+
+// offeredAlike leaves out the GPUs where another sort of device is wanted, such as a network card.
+func (s *subject) offeredAlike(name corev1.ResourceName) []string {
+	if _, misspelt := s.nearResource(name); misspelt || fleet.IsAccelerator(name) || strings.Contains(string(name), "nvidia") {
+		return s.offered()
+	}
+	return slices.DeleteFunc(slices.Clone(s.offered()), func(other string) bool { return fleet.IsAccelerator(corev1.ResourceName(other)) })
 }
 
 func renamedResource(draft *source, written, meant string) rules.Remedy {

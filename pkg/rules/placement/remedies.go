@@ -49,7 +49,7 @@ func ownRemedies(draft *source, found *scheduler.Evaluation, failure scheduler.F
 		return one("remove the required node affinity from", rules.Edit{Field: field})
 	case *scheduler.Taint:
 		// The taints that Kubernetes and the autoscaler set mark a node that is unwell or leaving.
-		if strings.Contains(c.Key, "kubernetes.io/") || strings.HasSuffix(c.Key, "ClusterAutoscaler") {
+		if _, troubled := fleet.TroubleOf(c.Key); troubled || strings.Contains(c.Key, "kubernetes.io/") || strings.HasSuffix(c.Key, "ClusterAutoscaler") {
 			return nil
 		}
 		written, _ := draft.get(field).([]any)

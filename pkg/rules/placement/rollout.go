@@ -152,3 +152,22 @@ func (s *subject) blameRevision(decision *rules.Decision) {
 		Fix:      fmt.Sprintf("Delete pod %s; its successor from today's template fits on %s.", s.pod.Name, phrase.Few(fresh.Placement.Feasible)),
 	}
 }
+
+// otherRevision names a revision of the pod's Knative service whose pods are in its way, or returns "".
+// Each revision has a Deployment of its own, so no strategy lets the old one go first.
+func (s *subject) otherRevision(at *impasse) string {
+	const revision, service = "serving.knative.dev/revision", "serving.knative.dev/configuration"
+	if len(at.busy) == 0 || s.pod.Labels[service] == "" {
+		return ""
+	}
+	for _, node := range at.busy[0].Nodes {
+		for _, blocker := range scheduler.Blockers(at.busy[0].Failures[0].Constraint, node) {
+			its := blocker.Labels()
+			// Revisions are numbered, so an older one sorts first.
+			if blocker.Namespace == s.pod.Namespace && its.Get(service) == s.pod.Labels[service] && its.Get(revision) < s.pod.Labels[revision] {
+				return its.Get(revision)
+			}
+		}
+	}
+	return ""
+}

@@ -125,3 +125,23 @@ func (s *subject) heldVolume(event events.Event) []rules.Decision {
 	}
 	return nil
 }
+
+// quoteProvisioner adds why a claim that exists gets no volume, if its events say so.
+func (s *subject) quoteProvisioner(fault *scheduler.Unusable, decision *rules.Decision) {
+	if s.Trial || fault == nil || fault.Object.Kind != kinds.VolumeClaim || fault.Problem != scheduler.NotBound {
+		return
+	}
+	message := cluster.Optional(s.Cluster, func() string {
+		claim, presence := s.Cluster.Stored(fault.Object)
+		if presence != cluster.Found {
+			return ""
+		}
+		return events.Latest(s.Cluster, claim, events.OfClaim...).Message
+	})
+	if message == "" {
+		return
+	}
+	decision.Headline += ": " + events.Brief(message)
+	decision.Because = append(decision.Because, rules.Evidence{Subject: rules.SubjectAt(fault.Object), Fact: "reports: " + message})
+	decision.Fix = fmt.Sprintf("Mend what the message names in claim %s or its StorageClass, or name another claim in %s.", fault.Object.Name, s.source().name)
+}

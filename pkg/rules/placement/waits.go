@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
@@ -55,16 +56,34 @@ func (s *subject) ails(at *impasse, node *scheduler.Node, failure scheduler.Fail
 	case *scheduler.Taint:
 		_, troubled := fleet.TroubleOf(c.Key)
 		return troubled
+	case *scheduler.Devices:
+		return asksOnlyForGPUs(c) && demand.LacksItsGPUs(s.Pass, node, false) && s.hasDRADriver()
 	case *scheduler.Resource:
 		name := c.Need.Resource
 		if lost := fleet.Lost(node, name); lost > 0 {
 			return node.Free(name)+lost >= c.Need.Value
+		}
+		if fleet.FailedToCut(node.Node, name) {
+			return true
 		}
 		// A wrong name is the pod's fault, whatever some node lacks.
 		_, misspelt := s.nearResource(name)
 		return fleet.IsAccelerator(name) && node.Allocatable.Of(name) == 0 && !misspelt && demand.LacksItsGPUs(s.Pass, node, len(at.busy) == 0)
 	}
 	return false
+}
+
+func asksOnlyForGPUs(devices *scheduler.Devices) bool {
+	return !slices.ContainsFunc(devices.Requests, func(request *scheduler.Request) bool {
+		return !slices.ContainsFunc(request.Choices, func(choice *scheduler.Choice) bool {
+			return fleet.IsAccelerator(corev1.ResourceName("class/" + choice.Class))
+		})
+	})
+}
+
+func (s *subject) hasDRADriver() bool {
+	plugins, _ := demand.DevicePlugins(s.Pass)
+	return slices.ContainsFunc(plugins, func(plugin fleet.Plugin) bool { return plugin.DRA })
 }
 
 // stalledHolders returns pods of other workloads that do not run, and whose room would take the pod.

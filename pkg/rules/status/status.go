@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpupolicy/kubectl-gpupolicy/internal/demand"
@@ -42,7 +43,10 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 	switch ended := demand.Ending(pass); {
 	case ended != nil && ended.Failed:
 		headline := strings.TrimSuffix("has failed: "+events.Excerpt(ended.Message), ": ")
-		return []rules.Decision{{Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again."}}
+		return []rules.Decision{{
+			Outcome: rules.Warn, Headline: headline, Summary: "It " + headline + ".", Fix: "Mend the cause, then delete it and create it again.",
+			Waits: &rules.Wait{For: failedPods(pass), Opening: "has failed, and", Besides: "Delete the " + pass.Kind.Kind + " and create it again."},
+		}}
 	case ended != nil:
 		return []rules.Decision{state("has finished")}
 	case demand.SuspendedByAuthor(pass):
@@ -59,6 +63,20 @@ func describeWorkload(pass *rules.Pass) []rules.Decision {
 		return nil
 	}
 	return []rules.Decision{decision}
+}
+
+// failedPods names a workload's pods that have failed, the newest first.
+func failedPods(pass *rules.Pass) (failed []cluster.Ref) {
+	pods, _ := pass.Owned(pass.Object, kinds.Pod)
+	newestFirst := func(a, b *unstructured.Unstructured) int {
+		return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
+	}
+	for _, pod := range slices.SortedStableFunc(slices.Values(pods), newestFirst) {
+		if fieldpath.String(pod.Object, "status.phase") == string(corev1.PodFailed) {
+			failed = append(failed, cluster.RefOf(pod))
+		}
+	}
+	return failed
 }
 
 // isQueued reports whether it is for a queue to say why pods are missing.

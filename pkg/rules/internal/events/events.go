@@ -27,6 +27,7 @@ const (
 	FailedClaim      = "FailedResourceClaimCreation"
 	FailedCreate     = "FailedCreate"
 	FailedAttach     = "FailedAttachVolume"
+	FailedKill       = "FailedKillPod"
 	Preempted        = "Preempted"
 	Unhealthy        = "Unhealthy"
 	Unschedulable    = "Unschedulable"
@@ -61,8 +62,11 @@ func sourceOf(event map[string]any) Source {
 // OfKubelet are the reasons for which a pod that has a node does not start.
 var OfKubelet = []string{"FailedMount", FailedAttach, "FailedMapVolume", "FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NetworkNotReady"}
 
+// OfClaim are the reasons for which a volume claim stays unbound.
+var OfClaim = []string{"ProvisioningFailed", "FailedBinding", "VolumeMismatch"}
+
 // shown are the reasons whose messages are kept. Others, such as a probe's, can quote an application.
-var shown = slices.Concat([]string{FailedCreate, FailedScheduling, FailedClaim, Preempted, Nominated, NoCapacity}, OfKubelet, OfAutoscaler)
+var shown = slices.Concat([]string{FailedCreate, FailedScheduling, FailedClaim, FailedKill, Preempted, Nominated, NoCapacity}, OfKubelet, OfClaim, OfAutoscaler)
 
 // Read declares what Latest needs.
 var Read = rules.Read{
@@ -76,6 +80,8 @@ var Read = rules.Read{
 		switch reason := fieldpath.String(event, "reason"); {
 		case reason == Unhealthy:
 			return map[string]any{"message": probeVerdict(fieldpath.String(event, "message"))}
+		case about == kinds.Pod && pullVerdict(fieldpath.String(event, "message")) != "":
+			return map[string]any{"message": pullVerdict(fieldpath.String(event, "message"))}
 		case slices.Contains(shown, reason), ofController(event, about):
 			return map[string]any{"message": event["message"]}
 		}
@@ -186,4 +192,29 @@ func probeVerdict(message string) string {
 // Probe returns how a pod's probe failed last, such as "Liveness probe failed: connection refused", or "".
 func Probe(view *cluster.View, pod *unstructured.Unstructured) string {
 	return probeVerdict(Latest(view, pod, Unhealthy).Message)
+}
+
+// pullFault matches why a pull fails although the image and its secret may be right.
+var pullFault = regexp.MustCompile(`no space left on device|toomanyrequests|429 Too Many Requests|pull QPS exceeded|no match for platform|` +
+	`context canceled|context deadline exceeded|i/o timeout|TLS handshake timeout|connection refused|certificate signed by unknown authority`)
+
+// pullVerdict keeps only that of a message, whose rest can hold a signed URL.
+func pullVerdict(message string) string {
+	if !strings.HasPrefix(message, failedPull) {
+		return ""
+	}
+	return failedPull + ": " + pullFault.FindString(message)
+}
+
+const failedPull = "Failed to pull image"
+
+// PullFault returns why a pull failed for another reason than the image or its secret, or "".
+// During a back-off, older kubelets say that only in an event.
+func PullFault(view *cluster.View, pod *unstructured.Unstructured, message string) string {
+	if !strings.HasPrefix(message, "Back-off") || strings.Contains(message, "ErrImagePull") {
+		return pullFault.FindString(message)
+	}
+	return pullFault.FindString(latestOf(view.All(queryFor(pod)), pod, func(event map[string]any) bool {
+		return pullVerdict(fieldpath.String(event, "message")) != ""
+	}).Message)
 }
