@@ -69,6 +69,17 @@ type highest struct {
 
 func differ(a, b input) bool { return !reflect.DeepEqual(a.object.Object, b.object.Object) }
 
+// looseKinds bind every pod of their namespace, or go by names that any two examples may share, as that of a model hub's token.
+var looseKinds = []string{"ResourceQuota", "LimitRange", "Secret"}
+
+const looseFix = "To hold other folders to it, write its namespace, or also name its file with -f."
+
+// isLoose reports whether a walk found such an object without a namespace. Whoever applies its folder chooses one.
+func isLoose(in input) bool {
+	found := in.file.Found
+	return found != nil && found.Namespace == "" && in.object.GetAPIVersion() == "v1" && slices.Contains(looseKinds, in.object.GetKind())
+}
+
 // newFolderTree returns nil if all inputs can be judged as one cluster.
 func (e *Engine) newFolderTree() *folderTree {
 	if e.hasNeighbours || !slices.ContainsFunc(e.inputs, func(in input) bool { return in.file.Found != nil }) {
@@ -88,8 +99,13 @@ func (e *Engine) newFolderTree() *folderTree {
 		}
 		t.definitions[ref], t.groups[ref.Kind.Group] = append(t.definitions[ref], in), true
 	}
+	spread := slices.ContainsFunc(e.inputs, func(in input) bool { return placeOf(in).folder != placeOf(e.inputs[0]).folder })
+	binds := func(in input) bool { return isLoose(in) && in.object.GetKind() != "Secret" }
+	if i := slices.IndexFunc(e.inputs, binds); spread && i >= 0 {
+		e.note("loose", "A ResourceQuota or LimitRange without a namespace, as in "+originOf(&e.inputs[i])+", binds only its own folder and those beneath it. "+looseFix)
+	}
 	for ref, all := range t.definitions {
-		if slices.ContainsFunc(all[1:], func(other input) bool { return differ(all[0], other) }) {
+		if slices.ContainsFunc(all[1:], func(other input) bool { return differ(all[0], other) }) || (spread && slices.ContainsFunc(all, isLoose)) {
 			t.index(ref, all)
 		}
 	}
@@ -170,7 +186,21 @@ func (v vantage) Find(ref cluster.Ref) (*unstructured.Unstructured, cluster.Doub
 			Fix: "Check each cluster's folders in a run of their own, or also name the file that applies with -f.",
 		}
 	}
+	ties := func(in input) bool { return !isLoose(in) && !differ(in, *nearest.first) }
+	if isLoose(*nearest.first) && !v.isWithin(placeOf(*nearest.first).folder) && !slices.ContainsFunc(all, ties) {
+		return nearest.first.object, cluster.Doubt{Why: "names no namespace in " + originOf(nearest.first), Fix: looseFix}
+	}
 	return nearest.first.object, v.engine.doubtOf(*nearest.first)
+}
+
+// isWithin is also true for the files that were named, which are in no folder.
+func (v vantage) isWithin(outer string) bool {
+	for _, folder := range upward(v.folder) {
+		if folder == outer {
+			return true
+		}
+	}
+	return v.folder == ""
 }
 
 func originOf(in *input) string {

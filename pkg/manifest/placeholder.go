@@ -30,7 +30,7 @@ const (
 	// bracketForms parse, as a comment, a map or a list.
 	bracketForms = `#\{[\w.]+\}#|\{[A-Za-z_][\w.]*\}|\[\[ ?\.?[A-Za-z_][\w. ]*\]\]|\[YOUR[A-Z_ -]+\]`
 
-	placeholderForms = actionForms + `|\$?\(\([^()]+\)\)|\$\([^()]+\)|\$\w+|<<?[\w#%][^<>\n]*>>?|__[A-Z][A-Z0-9_]*__|^\.\.\.$`
+	placeholderForms = actionForms + `|\$?\(\([^()]+\)\)|\$\([^()]+\)|\$[A-Za-z_]\w*|<<?[\w#%][^<>\n]*>>?|__[A-Z][A-Z0-9_]*__|^\.\.\.$`
 )
 
 var (
