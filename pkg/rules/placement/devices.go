@@ -186,8 +186,10 @@ func (s *subject) faultFix(fault *scheduler.Unusable) string {
 		return ""
 	case fault.Problem == scheduler.RelatedMissing && fault.Related.Kind != kinds.Volume:
 		return s.missingClassFix(fault)
+	case fault.Object.Kind == kinds.VolumeClaim && fault.Problem == scheduler.Missing:
+		return fmt.Sprintf("Create claim %s, or name another in %s.", fault.Object.Name, author)
 	case fault.Object.Kind == kinds.VolumeClaim:
-		return fmt.Sprintf("Create or mend claim %s, or name another in %s. Once it exists, kubectl describe pvc says why it does not bind.", fault.Object.Name, author)
+		return fmt.Sprintf("Mend claim %s, or name another in %s. kubectl describe pvc says why it does not bind.", fault.Object.Name, author)
 	case fault.Problem == scheduler.Missing:
 		return fmt.Sprintf("Create %s, or correct resourceClaims in %s.", fault.Object, author)
 	case fault.Problem == scheduler.BadSelector:
