@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -34,9 +35,17 @@ var (
 	wholeName = regexp.MustCompile(`/gpu$|^gpu\.intel\.com/`)
 )
 
+// acceleratorByName spares the regular expressions, since each node asks about the same few names.
+var acceleratorByName sync.Map
+
 // IsAccelerator reports whether a resource counts GPUs, parts of GPUs or their like.
 func IsAccelerator(name corev1.ResourceName) bool {
-	return scheduler.IsExtended(name) && acceleratorName.MatchString(string(name)) && !partName.MatchString(string(name))
+	is, known := acceleratorByName.Load(name)
+	if !known {
+		is = scheduler.IsExtended(name) && acceleratorName.MatchString(string(name)) && !partName.MatchString(string(name))
+		acceleratorByName.Store(name, is)
+	}
+	return is.(bool)
 }
 
 // Accelerators returns the accelerators among some amounts.

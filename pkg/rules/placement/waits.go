@@ -66,9 +66,12 @@ func (s *subject) ails(at *impasse, node *scheduler.Node, failure scheduler.Fail
 		if fleet.FailedToCut(node.Node, name) {
 			return true
 		}
+		if node.Allocatable.Of(name) > 0 {
+			return false
+		}
 		// A wrong name is the pod's fault, whatever some node lacks.
 		_, misspelt := s.nearResource(name)
-		return fleet.IsAccelerator(name) && node.Allocatable.Of(name) == 0 && !misspelt && demand.LacksItsGPUs(s.Pass, node, len(at.busy) == 0)
+		return fleet.IsAccelerator(name) && !misspelt && demand.LacksItsGPUs(s.Pass, node, len(at.busy) == 0)
 	}
 	return false
 }

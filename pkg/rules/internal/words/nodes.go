@@ -19,10 +19,11 @@ func Nodes(nodes []*scheduler.Node) string {
 	}
 	sizes := map[string]int{}
 	for _, node := range nodes {
-		sizes[fleet.Pool(node.Node)]++
-	}
-	if sizes[""] > 0 {
-		return phrase.Few(scheduler.Names(nodes))
+		pool := fleet.Pool(node.Node)
+		if pool == "" {
+			return phrase.Few(scheduler.Names(nodes))
+		}
+		sizes[pool]++
 	}
 	pools := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(sizes[b]-sizes[a], cmp.Compare(a, b)) })
 	if len(pools) > mostPools {
