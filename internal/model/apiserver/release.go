@@ -3,6 +3,7 @@ package apiserver
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/runtime"
@@ -59,21 +60,30 @@ func (r Release) emulate() (done func()) {
 	gates := utilfeature.DefaultMutableFeatureGate.(featuregate.MutableVersionedFeatureGateWithLogger)
 	runtime.Must(gates.SetEmulationVersionWithLogger(logr.Discard(), version.MajorMinor(1, uint(r.Minor))))
 	emulated.release = r
-	utilfeature.DefaultFeatureGate = &settledGates{FeatureGate: utilfeature.DefaultMutableFeatureGate}
+	settled.enabled.Store(&sync.Map{})
 	return emulated.Unlock
 }
 
 // settledGates remembers the gates of one release. Validation asks for them many times a pod, and each answer compares versions.
 type settledGates struct {
 	featuregate.FeatureGate
-	enabled sync.Map
+	// enabled is nil until a release is emulated.
+	enabled atomic.Pointer[sync.Map]
 }
 
+var settled = &settledGates{FeatureGate: utilfeature.DefaultMutableFeatureGate}
+
+func init() { utilfeature.DefaultFeatureGate = settled }
+
 func (g *settledGates) Enabled(gate featuregate.Feature) bool {
-	enabled, known := g.enabled.Load(gate)
+	answers := g.enabled.Load()
+	if answers == nil {
+		return g.FeatureGate.Enabled(gate)
+	}
+	enabled, known := answers.Load(gate)
 	if !known {
 		enabled = g.FeatureGate.Enabled(gate)
-		g.enabled.Store(gate, enabled)
+		answers.Store(gate, enabled)
 	}
 	return enabled.(bool)
 }
