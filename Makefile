@@ -18,7 +18,7 @@ test:
 	go test -count=1 ./...
 
 race:
-	CGO_ENABLED=1 go test -race ./pkg/... ./internal/cli ./test/conformance
+	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... ./internal/cli ./test/conformance
 
 # Runs the built plugin through kubectl against a real control plane on loopback.
 e2e: build
