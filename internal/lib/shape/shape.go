@@ -204,6 +204,15 @@ func newTypeInfo(t reflect.Type) *typeInfo {
 	return &typeInfo{accepts: func(any) bool { return true }}
 }
 
+// Quantity reads an amount that no rule has checked, and reports whether it is one.
+func Quantity(value any) (resource.Quantity, bool) {
+	if Check[resource.Quantity](value, "") != nil {
+		return resource.Quantity{}, false
+	}
+	quantity, err := resource.ParseQuantity(fmt.Sprint(value))
+	return quantity, err == nil
+}
+
 func isQuantity(value any) bool {
 	text, isText := value.(string)
 	if !isText {

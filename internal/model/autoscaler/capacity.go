@@ -89,12 +89,9 @@ func (c *Capacity) annotated(suffix string, name corev1.ResourceName, integer bo
 
 // put reports whether the amount is a quantity.
 func (c *Capacity) put(name corev1.ResourceName, amount string) bool {
-	if shape.Check[resource.Quantity](amount, "") != nil {
-		return false
-	}
-	quantity, err := resource.ParseQuantity(amount)
-	if err == nil && name != "" && !quantity.IsZero() {
+	quantity, ok := shape.Quantity(amount)
+	if ok && name != "" && !quantity.IsZero() {
 		c.Resources[name] = quantity
 	}
-	return err == nil
+	return ok
 }

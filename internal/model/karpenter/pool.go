@@ -3,7 +3,6 @@
 package karpenter
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -83,10 +82,7 @@ func PoolOf(object *unstructured.Unstructured) *Pool {
 func quantities(written map[string]any) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for name, amount := range written {
-		if shape.Check[resource.Quantity](amount, "") != nil {
-			continue
-		}
-		if quantity, err := resource.ParseQuantity(fmt.Sprint(amount)); err == nil {
+		if quantity, ok := shape.Quantity(amount); ok {
 			list[corev1.ResourceName(name)] = quantity
 		}
 	}
