@@ -69,7 +69,7 @@ type Capacity struct {
 	Fit *int64 `json:"fit,omitempty"`
 	// FitAtMost is set where the count depends on the scheduler's choice. Fit is then the least.
 	FitAtMost *int64 `json:"fitAtMost,omitempty"`
-	// Holding words the GPUs that a stored workload's pods hold: "16 GPUs".
+	// Holding words the GPUs that a stored workload's pods hold while others lack a node: "16 GPUs".
 	Holding string `json:"-"`
 	// StoppedBy says what holds up the next pod, as a clause: "no node has 8 free GPUs".
 	StoppedBy string `json:"stoppedBy,omitempty"`

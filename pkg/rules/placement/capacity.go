@@ -67,10 +67,12 @@ func (w *whole) count() {
 	bound := int64(0)
 	if w.Operation == rules.Stored {
 		bound = demand.OwnPods(w.Pass).Bound()
-		w.capacity.Holding = words.GPUs(w.held())
 	}
 	least, most := min(w.Plan.Least+bound, w.Wanted), min(w.Plan.Most+bound+w.Unlike, w.Wanted)
 	w.capacity.Fit = &least
+	if w.Operation == rules.Stored && least < w.Wanted {
+		w.capacity.Holding = words.GPUs(w.held())
+	}
 	if most > least {
 		w.capacity.FitAtMost = &most
 	}
